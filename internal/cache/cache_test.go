@@ -169,15 +169,20 @@ func TestInvalidateDropsCachedError(t *testing.T) {
 }
 
 func TestClientAfterInvalidationRejectsEarlierLoad(t *testing.T) {
-	runFixture(t, slowLatency, keepWarm, func(f *fixture) {
-		earlier := f.getAsync(f.Context())
-		f.invalidate()
-		later := f.getAsync(f.Context())
-		value, _ := earlier()
-		require.Equal(f, 100, value)
-		value, _ = later()
-		require.Equal(f, 200, value)
-	})
+	for name, invalidate := range map[string]func(*fixture){
+		"Invalidate":    (*fixture).invalidate,
+		"failing Patch": func(f *fixture) { f.cache.Patch("group", func(int) (int, int, bool) { return 0, 0, false }) },
+	} {
+		runFixture(t, slowLatency, keepWarm, func(f *fixture) {
+			earlier := f.getAsync(f.Context())
+			invalidate(f)
+			later := f.getAsync(f.Context())
+			value, _ := earlier()
+			require.Equal(f, 100, value, name)
+			value, _ = later()
+			require.Equal(f, 200, value, name)
+		})
+	}
 }
 
 func TestInvalidationDuringRefreshDoesNotEndRefreshing(t *testing.T) {
@@ -225,18 +230,6 @@ func TestPatchKeepsLifetimeAndIsReplayedOnLoad(t *testing.T) {
 		require.Same(f, before.Lifetime, f.requireGet(0, 102, true).Lifetime)
 		f.cache.Patch("group", func(int) (int, int, bool) { return 0, 0, false })
 		f.requireGet(0, 200, false)
-	})
-}
-
-func TestClientAfterFailingPatchRejectsEarlierLoad(t *testing.T) {
-	runFixture(t, slowLatency, keepWarm, func(f *fixture) {
-		earlier := f.getAsync(f.Context())
-		f.cache.Patch("group", func(int) (int, int, bool) { return 0, 0, false })
-		later := f.getAsync(f.Context())
-		value, _ := earlier()
-		require.Equal(f, 100, value)
-		value, _ = later()
-		require.Equal(f, 200, value)
 	})
 }
 

@@ -112,6 +112,7 @@ func TestAccessLogRedactsTokenParametersInEveryField(t *testing.T) {
 func TestMetricsHaveASeparateListenerAndBoundedLabels(t *testing.T) {
 	t.Parallel()
 	f := startFacade(t, startNAS(t, "26", fakenas.Sample()), cacheAll, withMetrics)
+	f.waitForLog("TrueNAS accepts the key") // listings have their own connection, so they do not show that
 	for _, directory := range []string{"/mnt", "/mnt", "/client"} {
 		f.listdir(directory)
 	}

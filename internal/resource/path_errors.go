@@ -47,12 +47,10 @@ func mapPathError(directory string, err error, isListing bool) error {
 		err = fmt.Errorf("%w: it holds a name that is not UTF-8", ErrUnlistable)
 	case cause.Errno == truenas.EFAULT:
 		err = ErrUnlistable
-	case cause.Errno == errnoNameTooLong:
+	case cause.Errno == truenas.ENAMETOOLONG:
 		err = fmt.Errorf("%w: a name in it is too long", ErrUnlistable)
 	default:
 		return err
 	}
 	return &PathError{Path: directory, Err: err}
 }
-
-const errnoNameTooLong = 36

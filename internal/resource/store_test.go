@@ -245,6 +245,15 @@ func TestFindUnmatchedRoots(t *testing.T) {
 	})
 }
 
+func TestFindUnmatchedRootsLoadsDatasetsOnceWithoutCache(t *testing.T) {
+	runFixture(t, nil, func(f fixture) {
+		f.store.config.MaxAge = 0
+		_, err := f.store.FindUnmatchedRoots(f.Context(), f.prepare(Datasets, nil, "tank/a", "tank/b", "tank/c").scope)
+		require.NoError(f, err)
+		require.Equal(f, 1, f.countCalls("pool.dataset.query"))
+	})
+}
+
 func TestCorePoolsGetNullSizes(t *testing.T) {
 	runFixture(t, nil, func(f fixture) {
 		require.Equal(f, jsonvalue.Null, f.load(f.prepare(Pools, nil), false).NewTable().Field(0, "free").Kind())

@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/truenas-facade/truenas-facade/internal/jsonvalue"
 	"github.com/truenas-facade/truenas-facade/internal/policy"
@@ -18,8 +19,14 @@ import (
 func (s *Store) FindUnmatchedRoots(ctx context.Context, scope *policy.Scope) (unmatched []string, _ error) {
 	datasets, paths := scope.DeclaredRoots()
 	upstreams := ListUpstreams(s.config.Instance)
+	load := sync.OnceValues(func() (*View, error) {
+		if slices.Contains(upstreams, datasetUpstream) {
+			return s.Load(ctx, &Plan{upstream: datasetUpstream}, "", false)
+		}
+		return s.Load(ctx, &Plan{upstream: poolUpstream}, "", false)
+	})
 	for _, name := range datasets {
-		if reason, err := s.explainUnmatchedDataset(ctx, name, upstreams); err != nil {
+		if reason, err := s.explainUnmatchedDataset(name, upstreams, load); err != nil {
 			return nil, err
 		} else if reason != "" {
 			unmatched = append(unmatched, fmt.Sprintf("dataset %q %s", name, reason))
@@ -42,19 +49,20 @@ func (s *Store) FindUnmatchedRoots(ctx context.Context, scope *policy.Scope) (un
 }
 
 // explainUnmatchedDataset returns an empty reason if the upstreams show nothing wrong with the name.
-func (s *Store) explainUnmatchedDataset(ctx context.Context, name string, upstreams []*Upstream) (reason string, _ error) {
+// load returns the datasets if upstreams has them, and otherwise the pools.
+func (s *Store) explainUnmatchedDataset(name string, upstreams []*Upstream, load func() (*View, error)) (reason string, _ error) {
 	switch {
 	case s.config.Instance.ClassifyDataset(name) == policy.Hidden:
 		return "is outside --allow.datasets", nil
 	case slices.Contains(upstreams, datasetUpstream):
-		view, err := s.Load(ctx, &Plan{upstream: datasetUpstream}, "", false)
+		view, err := load()
 		if err != nil || findNode(view.snapshot.tree.roots, name) != nil {
 			return "", err
 		}
 		return "does not exist, or its pool is offline", nil
 	case slices.Contains(upstreams, poolUpstream):
 		poolName, _, _ := strings.Cut(name, "/")
-		view, err := s.Load(ctx, &Plan{upstream: poolUpstream}, "", false)
+		view, err := load()
 		if err != nil || slices.ContainsFunc(view.snapshot.value.Parts(), func(pool *jsonvalue.Value) bool { return pool.Get("name").Text() == poolName }) {
 			return "", err
 		}

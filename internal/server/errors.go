@@ -24,15 +24,6 @@ import (
 	"github.com/truenas-facade/truenas-facade/internal/truenas"
 )
 
-// Linux's error numbers, whatever system the facade runs on.
-const (
-	errnoIO       = 5
-	errnoTooBig   = 7
-	errnoAccess   = 13
-	errnoBusy     = 16
-	errnoTimedOut = 110
-)
-
 // statusClientClosed is what nginx logs for a client that has left. Nobody receives it.
 const statusClientClosed = 499
 
@@ -42,29 +33,29 @@ var errorStatuses = []struct {
 	status, errno, retryAfter int
 }{
 	{responsecache.ErrQueryTimeout, http.StatusBadRequest, truenas.EINVAL, 0},
-	{middleware.ErrRouteNotExposed, http.StatusUnauthorized, errnoAccess, 0},
-	{authn.ErrUnauthenticated, http.StatusUnauthorized, errnoAccess, 0},
-	{authn.ErrNoMatchingClaim, http.StatusForbidden, errnoAccess, 0},
-	{middleware.ErrRouteNotGranted, http.StatusForbidden, errnoAccess, 0},
-	{middleware.ErrHostNotAllowed, http.StatusForbidden, errnoAccess, 0},
-	{policy.ErrOutsideScope, http.StatusForbidden, errnoAccess, 0},
-	{policy.ErrSymlink, http.StatusForbidden, errnoAccess, 0},
+	{middleware.ErrRouteNotExposed, http.StatusUnauthorized, truenas.EACCES, 0},
+	{authn.ErrUnauthenticated, http.StatusUnauthorized, truenas.EACCES, 0},
+	{authn.ErrNoMatchingClaim, http.StatusForbidden, truenas.EACCES, 0},
+	{middleware.ErrRouteNotGranted, http.StatusForbidden, truenas.EACCES, 0},
+	{middleware.ErrHostNotAllowed, http.StatusForbidden, truenas.EACCES, 0},
+	{policy.ErrOutsideScope, http.StatusForbidden, truenas.EACCES, 0},
+	{policy.ErrSymlink, http.StatusForbidden, truenas.EACCES, 0},
 	{query.ErrNoMatch, http.StatusNotFound, truenas.ENOENT, 0},
-	{middleware.ErrBodyTooLarge, http.StatusRequestEntityTooLarge, errnoTooBig, 0},
+	{middleware.ErrBodyTooLarge, http.StatusRequestEntityTooLarge, truenas.E2BIG, 0},
 	{resource.ErrNotExist, http.StatusUnprocessableEntity, truenas.ENOENT, 0},
 	{policy.ErrLetterCase, http.StatusUnprocessableEntity, truenas.ENOENT, 0},
 	{policy.ErrNotDirectory, http.StatusUnprocessableEntity, truenas.ENOTDIR, 0},
 	{resource.ErrUnlistable, http.StatusUnprocessableEntity, truenas.EFAULT, 0},
-	{resource.ErrListingTooLarge, http.StatusUnprocessableEntity, errnoTooBig, 0},
-	{fairshare.ErrOverShare, http.StatusTooManyRequests, errnoBusy, 1},
-	{resource.ErrSwapPenalty, http.StatusTooManyRequests, errnoBusy, int(resource.SwapPenalty / time.Second)},
-	{context.Canceled, statusClientClosed, errnoIO, 0},
-	{fairshare.ErrFull, http.StatusServiceUnavailable, errnoBusy, 1},
-	{resource.ErrListingQueueTimeout, http.StatusServiceUnavailable, errnoBusy, 1},
-	{resource.ErrPathUnstable, http.StatusServiceUnavailable, errnoBusy, 1},
-	{responsecache.ErrRenderQueueTimeout, http.StatusServiceUnavailable, errnoBusy, 1},
-	{responsecache.ErrMemoryQueueTimeout, http.StatusServiceUnavailable, errnoBusy, 1},
-	{authn.ErrIssuerUnavailable, http.StatusServiceUnavailable, errnoIO, 5},
+	{resource.ErrListingTooLarge, http.StatusUnprocessableEntity, truenas.E2BIG, 0},
+	{fairshare.ErrOverShare, http.StatusTooManyRequests, truenas.EBUSY, 1},
+	{resource.ErrSwapPenalty, http.StatusTooManyRequests, truenas.EBUSY, int(resource.SwapPenalty / time.Second)},
+	{context.Canceled, statusClientClosed, truenas.EIO, 0},
+	{fairshare.ErrFull, http.StatusServiceUnavailable, truenas.EBUSY, 1},
+	{resource.ErrListingQueueTimeout, http.StatusServiceUnavailable, truenas.EBUSY, 1},
+	{resource.ErrPathUnstable, http.StatusServiceUnavailable, truenas.EBUSY, 1},
+	{responsecache.ErrRenderQueueTimeout, http.StatusServiceUnavailable, truenas.EBUSY, 1},
+	{responsecache.ErrMemoryQueueTimeout, http.StatusServiceUnavailable, truenas.EBUSY, 1},
+	{authn.ErrIssuerUnavailable, http.StatusServiceUnavailable, truenas.EIO, 5},
 }
 
 type notReadyError string
@@ -101,18 +92,18 @@ func (m *errorMapper) mapError(err error) errorResponse {
 		return newErrorResponse(http.StatusBadRequest, truenas.EINVAL, 0, err.Error())
 	}
 	if _, ok := errors.AsType[notReadyError](err); ok {
-		return newErrorResponse(http.StatusServiceUnavailable, errnoIO, 1, err.Error())
+		return newErrorResponse(http.StatusServiceUnavailable, truenas.EIO, 1, err.Error())
 	}
 	switch cause, isUpstream := errors.AsType[*truenas.Error](err); {
 	case isUpstream && cause.Kind == truenas.Timeout:
-		return newErrorResponse(http.StatusGatewayTimeout, errnoTimedOut, 0, cause.Message)
+		return newErrorResponse(http.StatusGatewayTimeout, truenas.ETIMEDOUT, 0, cause.Message)
 	case isUpstream && cause.Kind == truenas.Busy:
-		return newErrorResponse(http.StatusServiceUnavailable, errnoBusy, 1, cause.Message)
+		return newErrorResponse(http.StatusServiceUnavailable, truenas.EBUSY, 1, cause.Message)
 	case isUpstream:
-		return newErrorResponse(http.StatusBadGateway, errnoIO, 0, cause.Message)
+		return newErrorResponse(http.StatusBadGateway, truenas.EIO, 0, cause.Message)
 	default:
 		m.log.Error("a request failed; please report this", zap.Error(err))
-		return newErrorResponse(http.StatusInternalServerError, errnoIO, 0, "the facade failed; see its log")
+		return newErrorResponse(http.StatusInternalServerError, truenas.EIO, 0, "the facade failed; see its log")
 	}
 }
 

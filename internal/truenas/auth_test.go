@@ -122,7 +122,7 @@ func TestRotatedKeyFileIsReloadedAndBothKeysAreRedacted(t *testing.T) {
 
 func TestLoginErrorsNameTheNextStep(t *testing.T) {
 	missingMethod, rateLimit := &rpcError{Code: -32601, Message: "Method does not exist"}, &rpcError{Code: codeCallError}
-	rateLimit.Data.Errno = errnoBusy
+	rateLimit.Data.Errno = EBUSY
 	require.Contains(t, parseLoginError("auth.login_with_api_key", missingMethod, "").Detail, "set --truenas.user")
 	require.False(t, parseLoginError("auth.login_ex", rateLimit, "facade").isKeyInvalid, "a rate limit must not end the open connections")
 }

@@ -67,8 +67,7 @@ type Client struct {
 
 	mu           sync.Mutex
 	health       *Error    // nil while the NAS accepts the key
-	isKeyRefused bool      // OnKeyRefused has run since the NAS last accepted the key
-	keyRefusedAt time.Time // the last time that it started to refuse it
+	keyRefusedAt time.Time // when OnKeyRefused ran; zero once the NAS accepts the key again
 }
 
 // New returns a client, which must be closed. It connects on the first call.

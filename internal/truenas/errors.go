@@ -36,14 +36,20 @@ func (k ErrorKind) MetricLabel(m *Method) string {
 	}
 }
 
-// Linux error numbers of a MethodError.
+// Linux's error numbers, which TrueNAS reports, whatever system the facade runs on.
 const (
-	ENOENT  = 2
-	EFAULT  = 14 // TrueNAS's default for an error that it raises itself
-	ENOTDIR = 20
-	EINVAL  = 22 // a validation error, or an unexpected exception
-	ELOOP   = 40
-	EILSEQ  = 84 // a file name is not UTF-8
+	ENOENT       = 2
+	EIO          = 5
+	E2BIG        = 7
+	EACCES       = 13
+	EFAULT       = 14 // TrueNAS's default for an error that it raises itself
+	EBUSY        = 16
+	ENOTDIR      = 20
+	EINVAL       = 22 // a validation error, or an unexpected exception
+	ENAMETOOLONG = 36
+	ELOOP        = 40
+	EILSEQ       = 84 // a file name is not UTF-8
+	ETIMEDOUT    = 110
 )
 
 // retryPolicy is the condition under which callWithRetry resends a failed request.

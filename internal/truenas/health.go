@@ -25,10 +25,10 @@ func isProofOfHealth(err *Error) bool {
 // so that no client can take the facade out of service.
 func (c *Client) updateHealthAfterCall(m *Method, startedAt time.Time, err *Error) {
 	c.mu.Lock()
-	precedesRefusal := startedAt.Before(c.keyRefusedAt)
+	precedesKeyError := startedAt.Before(c.keyRefusedAt)
 	c.mu.Unlock()
 	switch {
-	case !m.Isolated && isProofOfHealth(err) && !precedesRefusal:
+	case !m.Isolated && isProofOfHealth(err) && !precedesKeyError:
 		c.updateHealth(nil)
 	case isProofOfHealth(err), err.Kind == MethodError, err.Kind == Busy:
 		if c.Health() != nil {
@@ -51,9 +51,10 @@ func (c *Client) updateHealth(err *Error) {
 	}
 	c.mu.Lock()
 	previous := c.health
-	isNewRefusal := err != nil && err.isKeyInvalid && !c.isKeyRefused
-	c.health, c.isKeyRefused = err, err != nil && (c.isKeyRefused || isNewRefusal)
-	if isNewRefusal {
+	isNewKeyError := err != nil && err.isKeyInvalid && c.keyRefusedAt.IsZero()
+	if c.health = err; err == nil {
+		c.keyRefusedAt = time.Time{}
+	} else if isNewKeyError {
 		c.keyRefusedAt = time.Now()
 	}
 	c.mu.Unlock()
@@ -67,7 +68,7 @@ func (c *Client) updateHealth(err *Error) {
 	if err != nil && (previous == nil || previous == errNoResponseYet) {
 		c.requestProbe()
 	}
-	if isNewRefusal && c.config.OnKeyRefused != nil {
+	if isNewKeyError && c.config.OnKeyRefused != nil {
 		c.config.OnKeyRefused()
 	}
 }

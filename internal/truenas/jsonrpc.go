@@ -15,8 +15,6 @@ const (
 	codeCallError     = -32001
 	codeInvalidParams = -32602
 
-	errnoAccess           = 13
-	errnoBusy             = 16
 	errnoNotAuthenticated = 207
 )
 
@@ -80,9 +78,9 @@ func parseRPCError(m *Method, cause *rpcError) *Error {
 		return newRejectedRequestError(m, reason).withRetry(retryOnNewTransport)
 	case cause.Code != codeCallError && cause.Code != codeInvalidParams:
 		return newRejectedRequestError(m, reason)
-	case errno == errnoNotAuthenticated, errno == errnoAccess && strings.Contains(reason, "Session is expired"):
+	case errno == errnoNotAuthenticated, errno == EACCES && strings.Contains(reason, "Session is expired"):
 		return newError(KeyRefused, "the facade's session on TrueNAS has ended", "%q; the facade logs in again", reason).withRetry(retryOnNewTransport)
-	case errno == errnoAccess && strings.Contains(reason, "Not authorized"):
+	case errno == EACCES && strings.Contains(reason, "Not authorized"):
 		return newForbiddenError(m, JSONRPC)
 	default:
 		return newMethodError(m, errno, reason)

@@ -52,7 +52,7 @@ func (s *socket) login(ctx context.Context) *Error {
 }
 
 func parseLoginError(method string, cause *rpcError, user string) *Error {
-	if cause.Data.Errno == errnoBusy {
+	if cause.Data.Errno == EBUSY {
 		return newError(KeyRefused, "TrueNAS is limiting logins", "clients at this address log in over 20 times a minute")
 	}
 	err := newInvalidKeyError(fmt.Sprintf("%s failed with %q", method, cause.reason()))

@@ -13,7 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/truenas-facade/truenas-facade/internal/oidctest"
+	"github.com/truenas-facade/truenas-facade/internal/test/oidc"
 )
 
 func TestKeysRotateWithoutRestart(t *testing.T) {
@@ -52,7 +52,7 @@ func TestUnknownKeyIDsDoNotFloodIssuer(t *testing.T) {
 	for _, isDown := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
 			f := openFile(t, "clients:\n"+teamsEntry)
-			issuer, foreignSigner := mockIssuer(f, issuerURL), oidctest.NewSigner(t, issuerURL)
+			issuer, foreignSigner := mockIssuer(f, issuerURL), oidc.NewSigner(t, issuerURL)
 			f.requireClient(issuer.SignToken(redTeam))
 			issuer.isDown.Store(isDown)
 			for range 120 {
@@ -124,7 +124,7 @@ func openFileForIssuer(t *testing.T, url, caFile string) *testFile {
 }
 
 func TestKeysAreFetchedOverHTTPS(t *testing.T) {
-	issuer := oidctest.StartIssuer(t)
+	issuer := oidc.StartIssuer(t)
 	untrusted := openFileForIssuer(t, issuer.URL, "")
 	untrusted.requireError(issuer.SignToken(redTeam), ErrIssuerUnavailable)
 	require.Contains(t, untrusted.formatLogs(), "certificate")
@@ -144,7 +144,7 @@ func TestKeysAreFetchedOverHTTPS(t *testing.T) {
 }
 
 func TestInvalidIssuerResponseIsLogged(t *testing.T) {
-	issuer, other := oidctest.StartIssuer(t), oidctest.StartIssuer(t)
+	issuer, other := oidc.StartIssuer(t), oidc.StartIssuer(t)
 	plain := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a request was sent over plain HTTP") }))
 	defer plain.Close()
 	respondWith := func(status int, body string) http.HandlerFunc {
@@ -176,7 +176,7 @@ func TestInvalidIssuerResponseIsLogged(t *testing.T) {
 }
 
 func TestCAFileMayHaveBOMAndCRLF(t *testing.T) {
-	issuer := oidctest.StartIssuer(t)
+	issuer := oidc.StartIssuer(t)
 	content, err := os.ReadFile(issuer.CAFile)
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(issuer.CAFile, []byte("\ufeff"+strings.ReplaceAll(string(content), "\n", "\r\n")), 0o600))

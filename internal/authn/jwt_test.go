@@ -14,7 +14,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"github.com/stretchr/testify/require"
 
-	"github.com/truenas-facade/truenas-facade/internal/oidctest"
+	"github.com/truenas-facade/truenas-facade/internal/test/oidc"
 )
 
 const (
@@ -25,17 +25,17 @@ const (
 `
 )
 
-var redTeam = oidctest.Claims{"groups": []string{"team-red"}}
+var redTeam = oidc.Claims{"groups": []string{"team-red"}}
 
 // mockedIssuer replaces an issuer's network access.
 type mockedIssuer struct {
-	*oidctest.Signer
+	*oidc.Signer
 	fetchCount     atomic.Int64
 	isDown, isHung atomic.Bool
 }
 
 func mockIssuer(f *testFile, url string) *mockedIssuer {
-	mock := &mockedIssuer{Signer: oidctest.NewSigner(f.t, url)}
+	mock := &mockedIssuer{Signer: oidc.NewSigner(f.t, url)}
 	f.index.Load().issuers[issuerConfig{url: url}].fetchKeys = func(ctx context.Context) (*keySet, error) {
 		mock.fetchCount.Add(1)
 		if mock.isHung.Load() {
@@ -60,20 +60,20 @@ func TestMatchesGrantTheirUnionWithinInstance(t *testing.T) {
     routes: [alert/list]
 `)
 	issuer := mockIssuer(f, issuerURL)
-	f.requirePaths(issuer.SignToken(oidctest.Claims{"groups": "team-red"}), "/mnt/tank/teams/red")
-	f.requirePaths(issuer.SignToken(oidctest.Claims{"groups": []any{"team-red", 7, nil, "staff", "team-..", "team-blue"}, "pool": []string{"fast", "other"}}),
+	f.requirePaths(issuer.SignToken(oidc.Claims{"groups": "team-red"}), "/mnt/tank/teams/red")
+	f.requirePaths(issuer.SignToken(oidc.Claims{"groups": []any{"team-red", 7, nil, "staff", "team-..", "team-blue"}, "pool": []string{"fast", "other"}}),
 		"/mnt/tank/teams/red", "/mnt/tank/teams/blue", "/mnt/fast")
-	f.requirePaths(issuer.SignToken(oidctest.Claims{"pool": "other"}))
+	f.requirePaths(issuer.SignToken(oidc.Claims{"pool": "other"}))
 
 	require.Nil(t, f.requireClient(issuer.SignToken(redTeam)).Scope.ForRoute("alert/list"))
-	monitor := f.requireClient(issuer.SignToken(oidctest.Claims{"groups": "team-red", "aud": "monitoring"})).Scope
+	monitor := f.requireClient(issuer.SignToken(oidc.Claims{"groups": "team-red", "aud": "monitoring"})).Scope
 	require.NotNil(t, monitor.ForRoute("alert/list"))
 	require.Nil(t, monitor.ForRoute(listdir))
 	// The monitors entry has every dataset, but not on this route.
-	f.requirePaths(issuer.SignToken(oidctest.Claims{"groups": "team-red", "aud": []string{"monitoring", "kubeapps"}}), "/mnt/tank/teams/red")
+	f.requirePaths(issuer.SignToken(oidc.Claims{"groups": "team-red", "aud": []string{"monitoring", "kubeapps"}}), "/mnt/tank/teams/red")
 
 	for _, groups := range []any{nil, "staff", []string{}, 7, map[string]bool{"team-red": true}, [][]string{{"team-red"}}} {
-		f.requireError(issuer.SignToken(oidctest.Claims{"groups": groups}), ErrNoMatchingClaim)
+		f.requireError(issuer.SignToken(oidc.Claims{"groups": groups}), ErrNoMatchingClaim)
 	}
 }
 
@@ -81,7 +81,7 @@ func TestUnverifiedEmailDoesNotMatch(t *testing.T) {
 	f := openFile(t, "clients:\n"+strings.NewReplacer("groups", "email", "team-{team}", "{team}@example.com").Replace(teamsEntry))
 	issuer := mockIssuer(f, issuerURL)
 	for verified, expected := range map[any]error{nil: nil, true: nil, "true": nil, false: ErrNoMatchingClaim, "false": ErrNoMatchingClaim} {
-		_, err := f.Authenticate(t.Context(), issuer.SignToken(oidctest.Claims{"email": "ann@example.com", "email_verified": verified}))
+		_, err := f.Authenticate(t.Context(), issuer.SignToken(oidc.Claims{"email": "ann@example.com", "email_verified": verified}))
 		require.Equal(t, expected, err, verified)
 	}
 }
@@ -91,7 +91,7 @@ func TestInvalidJWTIsAnUnknownToken(t *testing.T) {
 		f := openFile(t, anonymous+"clients:\n"+teamsEntry)
 		issuer := mockIssuer(f, issuerURL)
 		signWith := func(claim string, value any) string {
-			return issuer.SignToken(oidctest.Claims{"groups": "team-red", claim: value})
+			return issuer.SignToken(oidc.Claims{"groups": "team-red", claim: value})
 		}
 		valid, other := strings.Split(issuer.SignToken(redTeam), "."), strings.Split(signWith("groups", "team-blue"), ".")
 		encode := func(text string) string { return base64.RawURLEncoding.EncodeToString([]byte(text)) }
@@ -115,7 +115,7 @@ func TestInvalidJWTIsAnUnknownToken(t *testing.T) {
 		)
 		require.Zero(t, issuer.fetchCount.Load())
 		requireUnknown(
-			valid[0]+"."+other[1]+"."+valid[2], valid[0]+"."+valid[1]+".", oidctest.NewSigner(t, issuerURL).SignToken(redTeam),
+			valid[0]+"."+other[1]+"."+valid[2], valid[0]+"."+valid[1]+".", oidc.NewSigner(t, issuerURL).SignToken(redTeam),
 			signWith("iss", issuerURL+"/"), signWith("nbf", time.Now().Add(30*time.Minute).Unix()),
 		)
 		f.requirePaths(strings.Join(valid, "."), "/mnt/tank/teams/red")
@@ -133,7 +133,7 @@ func TestShareKeysAreDistinct(t *testing.T) {
 		shareKeys[f.requireClient(token).ShareKey] = true
 	}
 	require.Len(t, shareKeys, 4)
-	require.NotContains(t, shareKeys, f.requireClient(issuer.SignToken(oidctest.Claims{"groups": "team-red", "sub": f.requireClient("alice").ShareKey})).ShareKey)
+	require.NotContains(t, shareKeys, f.requireClient(issuer.SignToken(oidc.Claims{"groups": "team-red", "sub": f.requireClient("alice").ShareKey})).ShareKey)
 }
 
 func TestCachedTokenEndsWithTokenEntryOrReload(t *testing.T) {
@@ -141,7 +141,7 @@ func TestCachedTokenEndsWithTokenEntryOrReload(t *testing.T) {
 		expiringEntry := strings.Replace(teamsEntry, "tank/teams", "fast", 1) + "    expires: " + time.Now().Add(2*time.Minute).Format(time.RFC3339) + "\n"
 		f := watchFile(t, "clients:\n"+teamsEntry+expiringEntry)
 		issuer := mockIssuer(f, issuerURL)
-		token, shortToken := issuer.SignToken(redTeam), issuer.SignToken(oidctest.Claims{"groups": "team-red", "exp": time.Now().Add(time.Minute).Unix()})
+		token, shortToken := issuer.SignToken(redTeam), issuer.SignToken(oidc.Claims{"groups": "team-red", "exp": time.Now().Add(time.Minute).Unix()})
 		client := f.requireClient(shortToken)
 		advanceClock(time.Minute - time.Nanosecond)
 		require.Same(t, client, f.requireClient(shortToken))

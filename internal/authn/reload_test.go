@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/truenas-facade/truenas-facade/internal/oidctest"
+	"github.com/truenas-facade/truenas-facade/internal/test/oidc"
 )
 
 const syntaxError = "  - name: [\n"
@@ -88,7 +88,7 @@ func TestSyntaxErrorKeepsOnlyUneditedOIDCAndAnonymousEntries(t *testing.T) {
 		// The two OIDC entries share their name and their oidc line.
 		anonymous, fastEntry := "anonymous:\n  datasets:\n    - tank/public\n", strings.Replace(teamsEntry, "tank/teams", "fast", 1)
 		f := watchFile(t, anonymous+"clients:\n"+teamsEntry+fastEntry)
-		token := mockIssuer(f, issuerURL).SignToken(oidctest.Claims{"groups": "team-red"})
+		token := mockIssuer(f, issuerURL).SignToken(oidc.Claims{"groups": "team-red"})
 		f.requirePaths(token, "/mnt/tank/teams/red", "/mnt/fast/red")
 
 		f.replaceContent(strings.ReplaceAll(anonymous+"clients:\n"+teamsEntry+fastEntry+syntaxError, "\n", " # comment\r\n\n "))
@@ -148,7 +148,7 @@ func TestChangingContentIsNotAppliedAndTimesOut(t *testing.T) {
 }
 
 func TestEntryAppliesOnceItsCAFileExists(t *testing.T) {
-	certificate, err := os.ReadFile(oidctest.StartIssuer(t).CAFile)
+	certificate, err := os.ReadFile(oidc.StartIssuer(t).CAFile)
 	require.NoError(t, err)
 	synctest.Test(t, func(t *testing.T) {
 		f := watchFile(t, "")

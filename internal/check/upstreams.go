@@ -62,9 +62,9 @@ func (c *checker) loadFixed(ctx context.Context, upstream *resource.Upstream) (s
 func (c *checker) call(ctx context.Context, request truenas.Request, decode func(*jsontext.Decoder) error) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.config.Upstream.Timeout)
 	defer cancel()
-	duration, err := c.nas.Call(ctx, request, decode)
+	timing, err := c.nas.Call(ctx, request, decode)
 	if errors.Is(err, jsonvalue.ErrUnexpectedKind) {
 		err = truenas.NewDecodeError(err)
 	}
-	return duration.Round(time.Millisecond), err
+	return timing.Duration.Round(time.Millisecond), err
 }

@@ -42,16 +42,16 @@ var results = map[string]string{
 	"filesystem.listdir": `[]`,
 }
 
-func (c *fakeClient) Call(ctx context.Context, request truenas.Request, decode func(*jsontext.Decoder) error) (time.Duration, error) {
+func (c *fakeClient) Call(ctx context.Context, request truenas.Request, decode func(*jsontext.Decoder) error) (truenas.Timing, error) {
 	c.mu.Lock()
 	c.callCounts[request.Method.Name]++
 	latency := c.latency[request.Method.Name]
 	c.mu.Unlock()
 	select {
 	case <-time.After(latency):
-		return latency, decode(jsontext.NewDecoder(strings.NewReader(results[request.Method.Name])))
+		return truenas.Timing{Duration: latency}, decode(jsontext.NewDecoder(strings.NewReader(results[request.Method.Name])))
 	case <-ctx.Done():
-		return 0, &truenas.Error{Kind: truenas.Timeout, Hung: true}
+		return truenas.Timing{}, &truenas.Error{Kind: truenas.Timeout, Hung: true}
 	}
 }
 

@@ -21,7 +21,7 @@ var errClientTimeout = &truenas.Error{Kind: truenas.Timeout, Message: "TrueNAS d
 
 // UpstreamClient is the part of truenas.Client that a store uses.
 type UpstreamClient interface {
-	Call(context.Context, truenas.Request, func(*jsontext.Decoder) error) (time.Duration, error)
+	Call(context.Context, truenas.Request, func(*jsontext.Decoder) error) (truenas.Timing, error)
 	Subscribe(collection, role string, handler func(truenas.Event))
 }
 
@@ -62,7 +62,7 @@ func (s *Store) loadFixed(ctx context.Context, plan *Plan) (cache.Result[*Snapsh
 
 // call logs a failure once, however many clients share it.
 func (s *Store) call(ctx context.Context, request truenas.Request, decode func(*jsontext.Decoder) error) (time.Duration, error) {
-	duration, err := s.nas.Call(ctx, request, decode)
+	timing, err := s.nas.Call(ctx, request, decode)
 	if errors.Is(err, jsonvalue.ErrUnexpectedKind) {
 		err = truenas.NewDecodeError(err)
 	}
@@ -73,5 +73,5 @@ func (s *Store) call(ctx context.Context, request truenas.Request, decode func(*
 		}
 		s.config.Log.Log(level, cause.Message, zap.String("method", request.Method.Name), zap.String("detail", cause.Detail))
 	}
-	return duration, err
+	return timing.Duration, err
 }

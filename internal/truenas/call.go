@@ -11,6 +11,12 @@ import (
 // hangThreshold is the time after which an isolated call without a response may be hanging on the NAS.
 const hangThreshold = time.Second
 
+// Timing describes the last attempt of a call. It excludes the wait for a connection, a login or a slot.
+type Timing struct {
+	StartedAt time.Time     // when the request was sent
+	Duration  time.Duration // until the last byte of the response, without the time spent in decode
+}
+
 // Call sends r and passes the result to decode. It runs until ctx ends, which may be later than
 // Config.Timeout.
 //
@@ -18,10 +24,7 @@ const hangThreshold = time.Second
 // if the call is retried. A syntax or I/O error of decode becomes an *Error, and any other is
 // returned unchanged. If ctx is cancelled or the client is closed, err is context.Canceled. All
 // other errors are an *Error.
-//
-// duration is the time from sending r to the last byte of the response, without the time spent in
-// decode or waiting for a connection or a slot.
-func (c *Client) Call(ctx context.Context, r Request, decode func(*jsontext.Decoder) error) (duration time.Duration, err error) {
+func (c *Client) Call(ctx context.Context, r Request, decode func(*jsontext.Decoder) error) (Timing, error) {
 	c.keyCheckOnce.Do(func() { c.startWorker(c.runKeyCheckLoop) })
 	if !r.Method.Isolated {
 		defer time.AfterFunc(c.config.Timeout, c.requestProbe).Stop()
@@ -33,20 +36,20 @@ func (c *Client) Call(ctx context.Context, r Request, decode func(*jsontext.Deco
 		if c.Health() != nil {
 			c.requestProbe()
 		}
-		return result.duration, result.decodeErr
+		return result.Timing, result.decodeErr
 	case result.err != nil && (errors.Is(ctx.Err(), context.Canceled) || c.ctx.Err() != nil):
-		return result.duration, context.Canceled
+		return result.Timing, context.Canceled
 	}
 	c.updateHealthAfterCall(r.Method, startedAt, result.err)
 	if result.err != nil {
-		return result.duration, result.err
+		return result.Timing, result.err
 	}
-	return result.duration, nil
+	return result.Timing, nil
 }
 
 // callResult has at most one of err and decodeErr.
 type callResult struct {
-	duration  time.Duration
+	Timing
 	err       *Error
 	decodeErr error // the decode callback's own error
 }
@@ -69,7 +72,7 @@ func (c *Client) execute(ctx context.Context, r Request, decode func(*jsontext.D
 		if failure != nil {
 			label = ErrorKind(failure.Kind.MetricLabel(r.Method))
 		}
-		c.config.OnCall(r.Method.Name, label, result.duration)
+		c.config.OnCall(r.Method.Name, label, result.Duration)
 	}
 	return result
 }
@@ -91,7 +94,7 @@ func (c *Client) callWithRetry(ctx context.Context, r Request, decode func(*json
 	case noRetry:
 		return result
 	case retryAfterReset:
-		if r.Method.Isolated && result.duration >= hangThreshold {
+		if r.Method.Isolated && result.Duration >= hangThreshold {
 			return result
 		}
 	case retryAfterLogin:
@@ -118,33 +121,34 @@ func (c *Client) callWithRetry(ctx context.Context, r Request, decode func(*json
 
 // callOnce returns the transport that carried r, or nil if r was not sent.
 func (c *Client) callOnce(ctx context.Context, connector *connector, r Request, decode func(*jsontext.Decoder) error) (transport, callResult) {
-	used, body, duration, err := c.send(ctx, connector, r)
+	used, body, timing, err := c.send(ctx, connector, r)
 	if err != nil {
-		return used, callResult{duration: duration, err: err}
+		return used, callResult{Timing: timing, err: err}
 	}
 	defer body.close()
 	result := body.decode(decode)
-	result.duration += duration
+	result.StartedAt = timing.StartedAt
+	result.Duration += timing.Duration
 	return used, result
 }
 
 // send returns when the NAS has finished the method. It releases its slot then, so that a decode
 // callback that blocks delays no other call.
-func (c *Client) send(ctx context.Context, connector *connector, r Request) (transport, *responseBody, time.Duration, *Error) {
+func (c *Client) send(ctx context.Context, connector *connector, r Request) (transport, *responseBody, Timing, *Error) {
 	if r.Method.Isolated {
 		if c.isolatedSlots.Acquire(ctx, 1) != nil {
-			return nil, nil, 0, errQueueTimeout
+			return nil, nil, Timing{}, errQueueTimeout
 		}
 		defer c.isolatedSlots.Release(1)
 	}
 	for {
 		current, err := connector.connect(ctx)
 		if err != nil {
-			return nil, nil, 0, err
+			return nil, nil, Timing{}, err
 		}
 		start := time.Now()
 		if body, err := current.send(ctx, r); err != errNotSent {
-			return current, body, time.Since(start), err
+			return current, body, Timing{StartedAt: start, Duration: time.Since(start)}, err
 		}
 	}
 }

@@ -118,11 +118,11 @@ func TestBlockedDecodeDelaysNoOtherCallAndIsNotPartOfDuration(t *testing.T) {
 			go func() {
 				ctx, cancel := context.WithTimeout(context.Background(), testTimeout)
 				defer cancel()
-				duration, _ := n.client.Call(ctx, newSizedRequest(300<<10, 0), func(decoder *jsontext.Decoder) error {
+				timing, _ := n.client.Call(ctx, newSizedRequest(300<<10, 0), func(decoder *jsontext.Decoder) error {
 					time.Sleep(30 * time.Second)
 					return decoder.SkipValue()
 				})
-				durations <- duration
+				durations <- timing.Duration
 			}()
 		}
 		synctest.Sleep(3 * time.Second)

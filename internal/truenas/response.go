@@ -58,7 +58,7 @@ func (b *responseBody) decode(callback func(*jsontext.Decoder) error) (result ca
 			_, trailingErr := decoder.ReadToken()
 			hasTrailingData = !errors.Is(trailingErr, io.EOF)
 		}
-		result.duration = b.readDuration
+		result.Duration = b.readDuration
 	}
 	_, isSyntaxError := errors.AsType[*jsontext.SyntacticError](err)
 	switch {

@@ -36,7 +36,7 @@ func measurePicker(output *table, t tree) {
 		FirstPaintMs      float64 `json:"first_paint_ms"`
 		FullListMs        float64 `json:"full_list_ms"`
 	}
-	check(json.Unmarshal([]byte(runCommand("taskset", "-c", bothCores, "node", "internal/browser/measure-picker.js", facade.baseURL, fmt.Sprint("--rounds=", roundCount))), &result))
+	check(json.Unmarshal([]byte(runCommand("taskset", "-c", bothCores, "node", "internal/test/browser/measure-picker.js", facade.baseURL, fmt.Sprint("--rounds=", roundCount))), &result))
 	if roundCount > 0 {
 		timesMs := samples{firstPaintColumn: {result.FirstPaintMs}, fullListColumn: {result.FullListMs}}
 		output.printRow(fmt.Sprintf("%v, ms", t), timesMs.formatMedians().withGain(result.FullListMs/result.FirstPaintMs, 10))

@@ -10,26 +10,26 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/truenas-facade/truenas-facade/internal/fakenas"
-	"github.com/truenas-facade/truenas-facade/internal/oidctest"
+	"github.com/truenas-facade/truenas-facade/internal/test/oidc"
 )
 
 // formatOIDCEntry returns an entry that matches pattern against the groups claim.
-func formatOIDCEntry(issuer *oidctest.Issuer, pattern, extraLines string) string {
+func formatOIDCEntry(issuer *oidc.Issuer, pattern, extraLines string) string {
 	return fmt.Sprintf("  - name: oidc\n    oidc: {issuer: %q, ca_file: %q, audience: %s, claim: groups, pattern: %q}\n%s",
-		issuer.URL, issuer.CAFile, oidctest.Audience, pattern, extraLines)
+		issuer.URL, issuer.CAFile, oidc.Audience, pattern, extraLines)
 }
 
-func formatTeamsEntry(issuer *oidctest.Issuer) string {
+func formatTeamsEntry(issuer *oidc.Issuer) string {
 	return formatOIDCEntry(issuer, "team-{team}", "    datasets: ['tank/{team}']\n")
 }
 
-func signGroups(issuer *oidctest.Issuer, groups ...string) string {
-	return issuer.SignToken(oidctest.Claims{"groups": groups})
+func signGroups(issuer *oidc.Issuer, groups ...string) string {
+	return issuer.SignToken(oidc.Claims{"groups": groups})
 }
 
 func TestOIDCGroupsSelectSubtrees(t *testing.T) {
 	t.Parallel()
-	issuer, nas := oidctest.StartIssuer(t), startNAS(t, "26", fakenas.Sample())
+	issuer, nas := oidc.StartIssuer(t), startNAS(t, "26", fakenas.Sample())
 	f := startFacade(t, nas, cacheAll, allowDatasets("tank/apps", "tank/media/photos", "fast"),
 		clientsFile(writeFile(t, "anonymous: {datasets: [fast]}\nclients:\n"+formatTeamsEntry(issuer))))
 	require.Zero(t, issuer.RequestCount.Load())
@@ -51,8 +51,8 @@ func TestOIDCGroupsSelectSubtrees(t *testing.T) {
 	require.Equal(t, 1, countDatasetCalls(nas))
 
 	for _, invalid := range []string{
-		issuer.SignToken(oidctest.Claims{"groups": "team-apps", "exp": 1}), issuer.SignToken(oidctest.Claims{"groups": "team-apps", "aud": "other"}),
-		oidctest.NewSigner(t, issuer.URL).SignToken(oidctest.Claims{"groups": "team-apps"}),
+		issuer.SignToken(oidc.Claims{"groups": "team-apps", "exp": 1}), issuer.SignToken(oidc.Claims{"groups": "team-apps", "aud": "other"}),
+		oidc.NewSigner(t, issuer.URL).SignToken(oidc.Claims{"groups": "team-apps"}),
 	} {
 		require.Equal(t, []string{"fast"}, f.as(invalid).get("pool").names(), "an invalid token is anonymous")
 	}
@@ -60,7 +60,7 @@ func TestOIDCGroupsSelectSubtrees(t *testing.T) {
 
 func TestUnavailableIssuerFailsOnlyItsClients(t *testing.T) {
 	t.Parallel()
-	broken, working := oidctest.StartIssuer(t), oidctest.StartIssuer(t)
+	broken, working := oidc.StartIssuer(t), oidc.StartIssuer(t)
 	broken.SetHandler("/", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(502) })
 	f := startFacade(t, startNAS(t, "26", fakenas.Sample()),
 		clientsFile(writeFile(t, "clients:\n"+formatClientEntry("static", "")+formatTeamsEntry(broken)+formatTeamsEntry(working))))
@@ -79,7 +79,7 @@ func TestUnavailableIssuerFailsOnlyItsClients(t *testing.T) {
 
 func TestOIDCKeyRotationAndEntryRemoval(t *testing.T) {
 	t.Parallel()
-	issuer := oidctest.StartIssuer(t)
+	issuer := oidc.StartIssuer(t)
 	file := writeFile(t, "clients:\n"+formatTeamsEntry(issuer))
 	f := startFacade(t, startNAS(t, "26", fakenas.Sample()), cacheAll, clientsFile(file))
 	f.as(signGroups(issuer, "team-apps")).get("pool").requireOK()
@@ -93,12 +93,12 @@ func TestOIDCKeyRotationAndEntryRemoval(t *testing.T) {
 
 func TestAccessLogHasEscapedSubjectAndNoToken(t *testing.T) {
 	t.Parallel()
-	issuer := oidctest.StartIssuer(t)
+	issuer := oidc.StartIssuer(t)
 	f := startFacade(t, startNAS(t, "26", fakenas.Sample()), clientsFile(writeFile(t, "clients:\n"+formatTeamsEntry(issuer))))
 	tokens := []string{
-		issuer.SignToken(oidctest.Claims{"groups": "team-apps", "sub": "system:serviceaccount:apps:web"}),
-		issuer.SignToken(oidctest.Claims{"groups": "team-apps", "sub": "a b\" [x]\n\x1b[2J"}),
-		issuer.SignToken(oidctest.Claims{"groups": "team-apps", "aud": "other"}),
+		issuer.SignToken(oidc.Claims{"groups": "team-apps", "sub": "system:serviceaccount:apps:web"}),
+		issuer.SignToken(oidc.Claims{"groups": "team-apps", "sub": "a b\" [x]\n\x1b[2J"}),
+		issuer.SignToken(oidc.Claims{"groups": "team-apps", "aud": "other"}),
 	}
 	for _, token := range tokens {
 		f.as(token).get("pool")
@@ -118,7 +118,7 @@ func TestAccessLogHasEscapedSubjectAndNoToken(t *testing.T) {
 
 func TestAccessLogHidesJWTInAnyParameter(t *testing.T) {
 	t.Parallel()
-	token := signGroups(oidctest.StartIssuer(t), "team-apps")
+	token := signGroups(oidc.StartIssuer(t), "team-apps")
 	f := startFacade(t, startNAS(t, "26", fakenas.Sample()))
 	f.with("Referer", "https://apps.example/logout?id_token_hint="+token+"&state=1").get("pool?jwt=" + token)
 	f.stop()
@@ -129,9 +129,9 @@ func TestAccessLogHidesJWTInAnyParameter(t *testing.T) {
 
 func TestAccessLogNamesSubjectWithoutMatchingClaim(t *testing.T) {
 	t.Parallel()
-	issuer := oidctest.StartIssuer(t)
+	issuer := oidc.StartIssuer(t)
 	f := startFacade(t, startNAS(t, "26", fakenas.Sample()), clientsFile(writeFile(t, "clients:\n"+formatTeamsEntry(issuer))))
-	f.as(issuer.SignToken(oidctest.Claims{"sub": "subject-1", "groups": "other"})).get("pool").requireError(403, "claims")
+	f.as(issuer.SignToken(oidc.Claims{"sub": "subject-1", "groups": "other"})).get("pool").requireError(403, "claims")
 	f.stop()
 	require.Regexp(t, ` - subject-1 .* 403 `, f.accessLog.String())
 }

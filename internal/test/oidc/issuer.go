@@ -1,6 +1,6 @@
-// Package oidctest has an OIDC issuer for Go tests. The Node.js files beside it test the facade with
+// Package oidc has an OIDC issuer for Go tests. The Node.js files beside it test the facade with
 // a real provider, oauth2-proxy and kube-apiserver; .ci/oidc runs them.
-package oidctest
+package oidc
 
 import (
 	"crypto/ecdsa"

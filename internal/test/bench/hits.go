@@ -120,7 +120,7 @@ func measureClients(output *table, t tree) {
 		return toMilliseconds(time.Since(startTime))
 	})
 	printTimes("Chromium", 0, 1, func(b *benchmarkTarget, _ int) float64 {
-		medianMs := runCommand("node", "internal/browser/time.js", b.baseURL, "", selectByMode("1", "3", "9"))
+		medianMs := runCommand("node", "internal/test/browser/time.js", b.baseURL, "", selectByMode("1", "3", "9"))
 		return must(strconv.ParseFloat(strings.TrimSpace(medianMs), 64))
 	})
 }

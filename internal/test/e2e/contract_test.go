@@ -397,7 +397,7 @@ func TestHealthRoutesAcceptHEAD(t *testing.T) {
 
 // readUpstreamCase returns an upstream result from the Go client's test data.
 func readUpstreamCase(t *testing.T, name string) []byte {
-	body, err := os.ReadFile("../../api/testdata/" + name)
+	body, err := os.ReadFile("../../../api/testdata/" + name)
 	require.NoError(t, err)
 	return body
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/truenas-facade/truenas-facade/internal/app"
 	"github.com/truenas-facade/truenas-facade/internal/fakenas"
-	"github.com/truenas-facade/truenas-facade/internal/oidctest"
+	"github.com/truenas-facade/truenas-facade/internal/test/oidc"
 )
 
 func allowDatasets(names ...string) option { return func(s *app.Settings) { s.Allow.Datasets = names } }
@@ -165,7 +165,7 @@ var scopedRoutes = []string{"pool", "pool/dataset", "filesystem/listdir", "pool/
 
 // formatClients returns a clients file with the token admin, and these tokens for the scope:
 // equivalentTokens state it in three ways, and unitedToken also sees comments below roots[1:].
-func (c *scopeCase) formatClients(issuer *oidctest.Issuer) (content string, equivalentTokens []string, unitedToken string) {
+func (c *scopeCase) formatClients(issuer *oidc.Issuer) (content string, equivalentTokens []string, unitedToken string) {
 	formatGrant := func(key, property string, items ...string) string {
 		return fmt.Sprintf("    routes: %s\n    user_properties: [%q]\n    %s: %s\n", jsonText(scopedRoutes), property, key, jsonText(items))
 	}
@@ -223,7 +223,7 @@ func drawScopedRequest(t *rapid.T, names, kinds []string) (method, target, body 
 
 func TestDataOutsideScopeNeverChangesResponses(t *testing.T) {
 	t.Parallel()
-	issuer := oidctest.StartIssuer(t)
+	issuer := oidc.StartIssuer(t)
 	rapid.Check(t, func(rt *rapid.T) {
 		c, release := drawScopeCase(rt), findRelease(rapid.SampledFrom(allReleases).Draw(rt, "release"))
 		content, equivalentTokens, unitedToken := c.formatClients(issuer)

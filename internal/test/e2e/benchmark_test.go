@@ -7,7 +7,7 @@ import (
 	"github.com/truenas-facade/truenas-facade/internal/fakenas"
 )
 
-// These benchmarks run the facade in the test's process, for -cpuprofile. internal/bench has the published figures.
+// These benchmarks run the facade in the test's process, for -cpuprofile. internal/test/bench has the published figures.
 
 func BenchmarkColdDatasetList(b *testing.B) {
 	for datasetCount, fanOut := range map[int]int{21: 3, 2000: 13} {

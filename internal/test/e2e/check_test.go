@@ -11,8 +11,8 @@ import (
 	"github.com/truenas-facade/truenas-facade/internal/app"
 	"github.com/truenas-facade/truenas-facade/internal/check"
 	"github.com/truenas-facade/truenas-facade/internal/fakenas"
-	"github.com/truenas-facade/truenas-facade/internal/oidctest"
 	"github.com/truenas-facade/truenas-facade/internal/resource"
+	"github.com/truenas-facade/truenas-facade/internal/test/oidc"
 	"github.com/truenas-facade/truenas-facade/internal/truenas"
 )
 
@@ -139,7 +139,7 @@ func TestCheckFailsForPathThatServingRefuses(t *testing.T) {
 
 func TestCheckVerifiesOIDCEntryAboveItsPlaceholders(t *testing.T) {
 	t.Parallel()
-	issuer, nas := oidctest.StartIssuer(t), startNAS(t, "26", fakenas.Sample())
+	issuer, nas := oidc.StartIssuer(t), startNAS(t, "26", fakenas.Sample())
 	newSettings := func(grant string) app.Settings {
 		return settingsFor(nas, allowDatasets("tank"), clientsFile(writeFile(t, "clients:\n"+formatOIDCEntry(issuer, "team-{team}", "    "+grant+"\n"))))
 	}
@@ -165,7 +165,7 @@ func TestCheckWithoutKeyPrintsCommandsThatCreateOne(t *testing.T) {
 
 func TestCheckNamesWrongCAFile(t *testing.T) {
 	t.Parallel()
-	settings := settingsFor(startNAS(t, "26", fakenas.Sample()), func(s *app.Settings) { s.CAFile = oidctest.StartIssuer(t).CAFile })
+	settings := settingsFor(startNAS(t, "26", fakenas.Sample()), func(s *app.Settings) { s.CAFile = oidc.StartIssuer(t).CAFile })
 	requireCheckFailure(t, settings, `FAIL +certificate .*correct --tls.ca-file`)
 }
 

@@ -19,12 +19,22 @@ type Input struct {
 	Bound      *jsonvalue.Value // an object of the parameters that the spec declares, already typed
 	Undeclared url.Values       // every other parameter, such as a dynamic field__op filter
 	Get        bool             // an item route: the first match, as with get=true
+
+	// OmitsUnknownSelections leaves an unknown or redacted field out of select, as TrueNAS does,
+	// instead of rejecting it. In a filter or a sort key it is an error either way.
+	OmitsUnknownSelections bool
 }
 
 // Parse compiles a query. A parameter overrides the same option in the body. The errors name the
 // cause, and are for the client.
 func Parse(input Input, fields Fields) (*Query, error) {
-	p := parser{query: &Query{Extra: map[string]*jsonvalue.Value{}, requiredTexts: map[string]string{}, get: input.Get}, fields: fields}
+	q := &Query{
+		Extra:                  map[string]*jsonvalue.Value{},
+		OmitsUnknownSelections: input.OmitsUnknownSelections,
+		requiredTexts:          map[string]string{},
+		get:                    input.Get,
+	}
+	p := parser{query: q, fields: fields}
 	if err := p.parseBody(input.Body); err != nil {
 		return nil, err
 	}
@@ -40,7 +50,6 @@ func Parse(input Input, fields Fields) (*Query, error) {
 			}
 		}
 	}
-	q := p.query
 	if q.get && (q.offset > 0 || q.limit > 1) {
 		return nil, errors.New("get gives one result, so it takes no offset and no limit above 1")
 	}

@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -33,6 +34,8 @@ func splitPath(field string) (p path) {
 	return p
 }
 
+var errUnknownField = errors.New("unknown or redacted")
+
 // resolvedField is a field that the spec lists.
 type resolvedField struct {
 	path        path
@@ -58,7 +61,7 @@ func (f Fields) resolve(field string) (resolvedField, error) {
 		}
 	}
 	if resolved.schema == nil || f.IsRedacted != nil && f.IsRedacted(resolved.path) {
-		return resolvedField{}, fmt.Errorf("field %q is unknown or redacted", field)
+		return resolvedField{}, fmt.Errorf("field %q is %w", field, errUnknownField)
 	}
 	return resolved, nil
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"iter"
 	"slices"
 	"strconv"
 
@@ -33,11 +34,13 @@ var ErrNoMatch = errors.New("nothing matches the query")
 type Query struct {
 	// Extra holds the extra options by name. The resource defines their meaning.
 	Extra map[string]*jsonvalue.Value
+	// OmitsUnknownSelections is the Input's option. A resource applies it to the extras that name fields.
+	OmitsUnknownSelections bool
 
 	filters        conjunction
 	order          []sortKey // the first dominates
 	selections     []selection
-	selectedFields []string // the top-level fields of selections
+	selectedFields []string // the top-level fields of selections; nil if records are returned whole
 	limit, offset  int
 	count, get     bool
 	mentioned      []path
@@ -46,6 +49,13 @@ type Query struct {
 
 // HasFilters reports whether the query has any filter.
 func (q *Query) HasFilters() bool { return len(q.filters) > 0 }
+
+// HasOnlyFilters reports whether the query has no selection, sort key, paging, count, get or extra.
+// It need not have a filter.
+func (q *Query) HasOnlyFilters() bool {
+	isPaged := q.limit > 0 || q.offset > 0
+	return q.selectedFields == nil && len(q.order) == 0 && !isPaged && !q.count && !q.get && len(q.Extra) == 0
+}
 
 // Mentions reports whether a filter, sort key or selection names the field, at any depth.
 func (q *Query) Mentions(field string) bool {
@@ -98,6 +108,17 @@ func (q *Query) Run(ctx context.Context, table Table) (*Result, error) {
 	return &Result{total, q, table, rows}, nil
 }
 
+// Rows yields the Table index of each match on the requested page, in the result's order.
+func (r *Result) Rows() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for _, row := range r.rows {
+			if !yield(int(row)) {
+				return
+			}
+		}
+	}
+}
+
 // WriteTo writes the result as compact JSON. It may be called repeatedly.
 func (r *Result) WriteTo(w io.Writer) (int64, error) {
 	switch {
@@ -116,5 +137,9 @@ func (r *Result) WriteTo(w io.Writer) (int64, error) {
 }
 
 func (r *Result) projectRow(row int32) *jsonvalue.Value {
-	return project(r.table.Record(int(row), r.query.selectedFields), r.query.selections)
+	record := r.table.Record(int(row), r.query.selectedFields)
+	if r.query.selectedFields == nil {
+		return record
+	}
+	return project(record, r.query.selections)
 }

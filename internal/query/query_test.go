@@ -211,6 +211,61 @@ func TestRequiredTextIgnoresAlternativesAndNegations(t *testing.T) {
 	}
 }
 
+func TestUnknownAndRedactedSelectionsAreOmittedOnRequest(t *testing.T) {
+	fields := poolFields
+	fields.IsRedacted = func(path []string) bool { return path[0] == "size" }
+	records := decodeRecords(t, `[{"id":1,"name":"a","size":5}]`, fields)
+	parse := func(body string) (*query.Query, error) {
+		return query.Parse(query.Input{Body: jsonvalue.FromJSON("", body), OmitsUnknownSelections: true}, fields)
+	}
+	for selection, expected := range map[string]string{
+		`["name","unknown","size"]`:        `[{"name":"a"}]`,
+		`[["size","s"],["id","i"]]`:        `[{"i":1}]`,
+		`["unknown","size","name.nested"]`: `[{}]`,
+	} {
+		body := `{"query-options":{"select":` + selection + `}}`
+		q, err := parse(body)
+		require.NoError(t, err)
+		require.True(t, q.OmitsUnknownSelections)
+		result, err := q.Run(t.Context(), records)
+		require.NoError(t, err)
+		require.JSONEq(t, expected, encodeResult(t, result))
+
+		_, err = parseQuery(body, fields)
+		require.ErrorContains(t, err, "is unknown or redacted")
+	}
+	for _, body := range []string{
+		`{"query-filters":[["size","=",5]]}`, `{"query-filters":[["unknown","=",5]]}`,
+		`{"query-options":{"order_by":["size"]}}`, `{"query-options":{"order_by":["unknown"]}}`,
+	} {
+		_, err := parse(body)
+		require.ErrorContains(t, err, "is unknown or redacted", body)
+	}
+}
+
+func TestHasOnlyFiltersIsFalseForEveryOption(t *testing.T) {
+	for text, expected := range map[string]bool{
+		"": true, "name=a&size__gt=1": true, "limit=0&count=false": true,
+		"select=name": false, "fields=size": false, "sort=name": false, "limit=1": false, "offset=1": false,
+		"count=true": false, "get=true": false, "extra.flat=false": false,
+	} {
+		q, err := parseQuery(text, poolFields)
+		require.NoError(t, err)
+		require.Equal(t, expected, q.HasOnlyFilters(), text)
+	}
+}
+
+func TestRowsYieldsTableIndexesOfPage(t *testing.T) {
+	records := decodeRecords(t, `[{"id":1},{"id":2},{"id":3},{"id":4}]`, poolFields)
+	for text, expected := range map[string][]int{"id__neq=2": {0, 2, 3}, "sort=-id&limit=2": {3, 2}, "id=5": nil} {
+		q, err := parseQuery(text, poolFields)
+		require.NoError(t, err)
+		result, err := q.Run(t.Context(), records)
+		require.NoError(t, err)
+		require.Equal(t, expected, slices.Collect(result.Rows()), text)
+	}
+}
+
 func TestRunReturnsCauseOfEndedContext(t *testing.T) {
 	errTimeout := errors.New("timeout")
 	ctx, cancel := context.WithCancelCause(t.Context())

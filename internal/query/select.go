@@ -22,7 +22,8 @@ func (p *parser) parseSelections(list *jsonvalue.Value, required []string) error
 	if len(items) > maxSelections {
 		return fmt.Errorf("a query may select at most %d fields", maxSelections)
 	}
-	p.query.selections, p.query.selectedFields = nil, slices.Clone(required)
+	p.query.selections = nil
+	p.query.selectedFields = append([]string{}, required...) // not nil, even if every item is omitted
 	for _, name := range required {
 		p.query.selections = append(p.query.selections, selection{path: path{name}})
 	}
@@ -43,6 +44,8 @@ func (p *parser) parseSelections(list *jsonvalue.Value, required []string) error
 func (p *parser) addSelection(name, alias string) error {
 	field, err := p.resolveField(name)
 	switch {
+	case errors.Is(err, errUnknownField) && p.query.OmitsUnknownSelections:
+		return nil
 	case err != nil:
 		return err
 	case field.crossesList:
@@ -63,9 +66,6 @@ func (p *parser) addSelection(name, alias string) error {
 
 // project returns the selected fields of a record. Missing ones are omitted.
 func project(record *jsonvalue.Value, selections []selection) *jsonvalue.Value {
-	if len(selections) == 0 {
-		return record
-	}
 	members := make([]*jsonvalue.Value, 0, len(selections))
 	for _, s := range selections {
 		member := record.Get(s.path[0])

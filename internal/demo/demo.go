@@ -14,6 +14,9 @@ import (
 	"github.com/truenas-facade/truenas-facade/internal/truenas"
 )
 
+// DefaultRelease is the current TrueNAS release.
+const DefaultRelease = "27"
+
 // Releases lists the names that Run takes.
 func Releases() string {
 	var names []string

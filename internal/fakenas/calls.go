@@ -31,12 +31,13 @@ type Options struct {
 
 // CallLog records what the NAS has received.
 type CallLog struct {
-	Calls            []Call         // the latest 10,000
-	Count            map[string]int // by method
-	Logins           []string       // the method of each attempt
-	Subscriptions    []string       // the collection of each attempt
-	RateLimitedCount int            // calls rejected with EBUSY
-	MostInFlight     int
+	Calls             []Call         // the latest 10,000
+	Count             map[string]int // by method
+	Logins            []string       // the method of each attempt
+	Subscriptions     []string       // the collection of each attempt
+	RemovedLoginCount int            // calls of LoginWithAPIKey that made the NAS log a warning
+	RateLimitedCount  int            // calls rejected with EBUSY
+	MostInFlight      int
 }
 
 const maxLoggedCalls = 10000

@@ -48,7 +48,7 @@ func (c *comparison) isStubArtifact(path string) bool {
 	case path == ".body.mountpoint": // on CORE it comes from py-libzfs
 		return c.release.isCORE()
 	default: // 26's create method left the literal comment INHERIT on the stubbed child
-		return path == ".params.fields.children[].user_properties.comments" && c.release.Name == "26"
+		return path == ".params.fields.children[].user_properties.comments" && c.release.isAtLeast(v26)
 	}
 }
 

@@ -20,7 +20,20 @@ var omittedCases = map[string]string{
 	"dataset.get_instance missing": "the facade serves item routes from its cached lists, and never calls get_instance",
 }
 
-var transcriptNames = map[string]string{"13": "13.3", "27": "27-dev"}
+var transcriptNames = map[string]string{
+	"13": "13.3",
+	"27": "26",     // 27.0 is the continuation of 26
+	"28": "27-dev", // recorded before the development branch was renamed
+}
+
+// renamedVersions update the version strings of a transcript that was recorded under a release's former name.
+var renamedVersions = map[string][]string{
+	"27": {`"v26.0.0"`, `"v27.0.0"`, "26.0.0", "27.0.1"},
+	"28": {
+		`"v25.04.0",`, "", `"v25.04.1",`, "", `"v25.04.2",`, "",
+		`"v26.0.0"`, `"v27.0.0"`, `"v27.0.0"`, `"v27.1.0","v28.0.0"`, "27.0.0-MASTER", "28.0.0-MASTER",
+	},
+}
 
 type transcriptCase struct {
 	Case     string         `json:"case"`
@@ -37,6 +50,7 @@ func readTranscript(t *testing.T, release Release) (cases []transcriptCase) {
 	}
 	text, err := os.ReadFile(filepath.Join(capturesDirectory, "..", "transcripts", cmp.Or(transcriptNames[release.Name], release.Name)+".json"))
 	require.NoError(t, err)
+	text = []byte(strings.NewReplacer(renamedVersions[release.Name]...).Replace(string(text)))
 	require.NoError(t, json.Unmarshal(text, &cases, rawStrings))
 	require.NotEmpty(t, cases)
 	return cases

@@ -31,7 +31,9 @@ func (s *session) handleSubscribe(request rpcRequest) {
 	s.nas.callLog.Subscriptions = append(s.nas.callLog.Subscriptions, collection)
 	s.nas.mu.Unlock()
 	rights, err := s.authorize(collection)
-	if rights.noSubscribe {
+	// No role but FULL_ADMIN covers a collection that does not exist. Such a subscription then receives nothing.
+	exists := findRole(collection) != "" && (collection != ResourceList || s.nas.currentState().Release.ResourceEvents)
+	if err == nil && (rights.noSubscribe || !exists && !rights.hasRole("FULL_ADMIN")) {
 		err = errNotAuthorized
 	}
 	if err == nil {

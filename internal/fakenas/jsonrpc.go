@@ -135,7 +135,7 @@ func (s *session) authorize(method string) (rights, *callError) {
 	switch r := s.rights.Load(); {
 	case r == nil:
 		return rights{}, errNotAuthenticated
-	case s.expired.Load() && methodSpecs[method].role != "":
+	case s.expired.Load() && findRole(method) != "":
 		return rights{}, errSessionExpired
 	case !r.allowsMethod(method):
 		return rights{}, errNotAuthorized

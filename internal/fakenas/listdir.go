@@ -78,7 +78,7 @@ func (r Release) scanEntry(fs *filesystem, c Call, n *node, matchesFilters bool)
 	if !utf8.ValidString(name) && !r.NonUTF8Names {
 		return nil, r.newUnicodeError(c.Path, name)
 	}
-	if !matchesFilters && r.isAtLeast(v27) {
+	if !matchesFilters && r.isAtLeast(v28) {
 		return nil, nil
 	}
 	target, code := fs.followSymlink(n)
@@ -112,7 +112,7 @@ func (r Release) newUnicodeError(directoryPath, name string) *callError {
 		}
 		offset += size
 	}
-	if r.isAtLeast(v27) {
+	if r.isAtLeast(v28) {
 		cause := choose(utf8.FullRuneInString(text[offset:]), "invalid continuation byte", "unexpected end of data")
 		return newException("'utf-8' codec can't decode byte %#x in position %d: %s", text[offset], offset, cause)
 	}

@@ -38,6 +38,9 @@ type credentials struct {
 func (s *session) handleLogin(request rpcRequest, release Release) result {
 	s.nas.mu.Lock()
 	s.nas.callLog.Logins = append(s.nas.callLog.Logins, request.Method)
+	if request.Method == LoginWithAPIKey && release.KeyLoginRemoved {
+		s.nas.callLog.RemovedLoginCount++
+	}
 	s.nas.mu.Unlock()
 	if err := s.checkRateLimit(request.Method); err != nil {
 		return result{err: err}

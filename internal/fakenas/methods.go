@@ -12,6 +12,9 @@ const (
 	AlertList        = "alert.list"
 	ReplicationQuery = "replication.query"
 
+	// ResourceList is simulated only as an event collection, on a release with ResourceEvents.
+	ResourceList = "zfs.resource.list"
+
 	LoginWithAPIKey = "auth.login_with_api_key"
 	LoginEx         = "auth.login_ex"
 	subscribe       = "core.subscribe"
@@ -32,6 +35,11 @@ var methodSpecs = map[string]methodSpec{
 	Ping:             {"GET /core/ping", ""},
 	AlertList:        {"GET /alert/list", "ALERT_LIST_READ"},
 	ReplicationQuery: {"GET /replication", "REPLICATION_TASK_READ"},
+}
+
+// findRole returns the role that a method or an event collection requires.
+func findRole(method string) string {
+	return choose(method == ResourceList, "ZFS_RESOURCE_READ", methodSpecs[method].role)
 }
 
 func isFilesystemMethod(method string) bool { return method == Listdir || method == Stat }

@@ -20,6 +20,9 @@ func (s State) currentRights() rights {
 	if s.FullAdmin {
 		roles = slices.Concat(roles, []string{"FULL_ADMIN"})
 	}
+	if s.Release.ResourceEvents && (rights{roles: roles}).hasRole("DATASET_READ") {
+		roles = slices.Concat(roles, []string{"ZFS_RESOURCE_READ"})
+	}
 	return rights{roles, s.Allowlist, s.Denied, s.NoSubscribe}
 }
 
@@ -33,7 +36,7 @@ func (r rights) hasRole(role string) bool {
 }
 
 func (r rights) allowsMethod(method string) bool {
-	return r.hasRole(methodSpecs[method].role) && !slices.Contains(r.denied, method)
+	return r.hasRole(findRole(method)) && !slices.Contains(r.denied, method)
 }
 
 // allowsREST takes route as an allowlist has it: "GET /pool", or a template such as "GET /pool/id/{id}".

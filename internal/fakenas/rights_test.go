@@ -106,9 +106,33 @@ func TestSnapshotCountNeedsWriteRoleOn2504(t *testing.T) {
 	require.Contains(t, nas.logIn().requireResult(DatasetQuery, []any{}, options).([]any)[0], "snapshot_count")
 }
 
+func TestKeyLoginIsMarkedAsRemovedOn28(t *testing.T) {
+	t.Parallel()
+	for name, expected := range map[string]int{"26": 0, "27": 0, "28": 1} {
+		nas := startNAS(t, name, Sample())
+		nas.logIn()
+		require.Equal(t, expected, nas.CallLog().RemovedLoginCount, name)
+	}
+}
+
+func TestDatasetReadIncludesResourceEventsOnlyOn28(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		release, role string
+		isAllowed     bool
+	}{
+		{"28", "DATASET_READ", true}, {"28", "READONLY_ADMIN", true}, {"28", "POOL_READ", false},
+		{"27", "DATASET_READ", false}, {"27", "READONLY_ADMIN", false}, {"27", "FULL_ADMIN", true},
+	} {
+		nas := startNAS(t, c.release, Sample())
+		nas.Change(func(s *State) { s.Roles = []string{c.role} })
+		require.Equal(t, c.isAllowed, nas.logIn().call(subscribe, ResourceList)["error"] == nil, c)
+	}
+}
+
 func TestRemovedMethodDoesNotExist(t *testing.T) {
 	t.Parallel()
-	nas := startNAS(t, "27", Sample())
+	nas := startNAS(t, "28", Sample())
 	nas.Change(func(s *State) { s.RemovedMethods = []string{LoginWithAPIKey} })
 	nas.dial().requireError(`"code":-32601`, LoginWithAPIKey, Key)
 }

@@ -61,7 +61,11 @@ func (b *logBuffer) String() string {
 	return b.text.String()
 }
 
+// findRelease also takes "future", the name of fakenas.FutureRelease.
 func findRelease(name string) fakenas.Release {
+	if name == fakenas.FutureRelease.Name {
+		return fakenas.FutureRelease
+	}
 	r, _ := fakenas.FindRelease(name)
 	return r
 }
@@ -88,9 +92,9 @@ func forReleases(t *testing.T, names []string, test func(*testing.T, *fakenas.NA
 }
 
 var (
-	allReleases   = []string{"13", "22.12", "24.04", "24.10", "25.04", "25.10", "26", "27"}
-	bothProtocols = []string{"24.10", "26"}
-	rpcReleases   = []string{"25.04", "25.10", "26", "27"}
+	allReleases   = []string{"13", "22.12", "24.04", "24.10", "25.04", "25.10", "26", "27", "28"}
+	bothProtocols = []string{"24.10", "27"}
+	rpcReleases   = []string{"25.04", "25.10", "26", "27", "28"}
 )
 
 type option func(*app.Settings)

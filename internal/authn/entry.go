@@ -13,6 +13,10 @@ import (
 	"github.com/truenas-facade/truenas-facade/internal/policy"
 )
 
+// TokenPrefix starts each generated token. With it a token has the form of a TrueNAS API key (digits, a
+// dash, letters and digits), which midclt requires, and a log can still recognize it.
+const TokenPrefix = "0-tnf"
+
 // validName allows no character that could end a field of the access log.
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@-]{0,63}$`)
 
@@ -71,7 +75,7 @@ func (e Entry) Issue(widest *policy.Scope) (token, lines string, err error) {
 		fmt.Fprintf(&out, "    expires: %s\n", e.Expires)
 	}
 	// The hash comes last, so that a truncated entry is invalid and not wider.
-	token = "tnf_" + rand.Text()
+	token = TokenPrefix + rand.Text()
 	fmt.Fprintf(&out, "    token_sha256: %x\n", sha256.Sum256([]byte(token)))
 	return token, out.String(), nil
 }

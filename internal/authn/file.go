@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -22,19 +23,31 @@ const maxFileBytes = 1 << 20
 
 // The errors of Authenticate. Their text is safe to send to a client.
 var (
-	ErrUnauthenticated   = errors.New("a valid token is required")                                     // 401
-	ErrNoMatchingClaim   = errors.New("the token is valid, but no value of its claims grants a scope") // 403
-	ErrIssuerUnavailable = errors.New("the signing keys of the token's issuer are unavailable")        // 503
+	// ErrUnauthenticated is a 401.
+	ErrUnauthenticated = errors.New("a valid token is required")
+	// ErrInvalidToken is ErrUnauthenticated for a token that was presented and rejected.
+	ErrInvalidToken = fmt.Errorf("%w; the given token is unknown, expired or invalid", ErrUnauthenticated)
+	// ErrNoMatchingClaim is a 403. It is always wrapped in an error that names each claim and the cause.
+	ErrNoMatchingClaim = errors.New("the token is valid, but grants no scope")
+	// ErrIssuerUnavailable is a 503.
+	ErrIssuerUnavailable = errors.New("the signing keys of the token's issuer are unavailable")
 )
 
 // Client is an authenticated client, or the anonymous one. It is immutable.
 type Client struct {
 	// Name is a static token's name or an OIDC subject, which can be any text. It is empty for the anonymous client.
 	Name string
+	// Subject is the sub claim of an OIDC token, and otherwise empty.
+	Subject string
+	// Entry is the name of the static token's entry, or the comma-separated names of the OIDC entries
+	// that grant a scope. It is empty for the anonymous client.
+	Entry string
 	// ShareKey is the fair-share identity. Unlike Name, it differs between a static token and a subject,
 	// and between issuers. It is empty for the anonymous client.
 	ShareKey string
 	Scope    *policy.Scope
+	// ValidUntil is when the token must be authenticated again, if the file does not change before. It is zero for never.
+	ValidUntil time.Time
 }
 
 // File is the current state of a clients file.
@@ -45,11 +58,13 @@ type File struct {
 	initialContent []byte
 	index          atomic.Pointer[clientIndex]
 	reloadOK       atomic.Bool
+	reloadRequests chan struct{}
+	matches        *matchQueue
 }
 
 // Open reads the file at path, and fails on any error in it. It contacts no issuer.
 func Open(path string, instance *policy.Scope, log *zap.Logger) (*File, error) {
-	f := &File{path: path, instance: instance, log: log}
+	f := &File{path: path, instance: instance, log: log, reloadRequests: make(chan struct{}, 1), matches: newMatchQueue()}
 	content, err := readFilePrefix(path)
 	if err != nil {
 		return nil, err
@@ -65,8 +80,9 @@ func Open(path string, instance *policy.Scope, log *zap.Logger) (*File, error) {
 }
 
 // Authenticate returns the client of token. An empty, unknown, expired or invalid token gets the
-// anonymous client, or ErrUnauthenticated if the file has none. ErrNoMatchingClaim comes with a client
-// whose scope is empty, so that the access log can name it.
+// anonymous client. If the file has none, an empty token gets ErrUnauthenticated and the others get
+// ErrInvalidToken. ErrNoMatchingClaim comes with a client whose scope is empty, so that the access log
+// can name it. A static token or a cached JWT costs one hash and one lookup.
 func (f *File) Authenticate(ctx context.Context, token string) (*Client, error) {
 	index := f.index.Load()
 	// The duration of a lookup can reveal only hashes, from which no token can be derived.
@@ -81,11 +97,23 @@ func (f *File) Authenticate(ctx context.Context, token string) (*Client, error) 
 			return client, err
 		}
 	}
-	if index.anonymous == nil {
+	switch {
+	case index.anonymous != nil:
+		return index.anonymous, nil
+	case token == "":
 		return nil, ErrUnauthenticated
+	default:
+		return nil, ErrInvalidToken
 	}
-	return index.anonymous, nil
 }
+
+// Changed returns a channel that is closed when the entries are next replaced. To keep a session
+// current, call Changed, then Authenticate, and repeat both when the channel is closed or at the
+// client's ValidUntil.
+func (f *File) Changed() <-chan struct{} { return f.index.Load().replaced }
+
+// MatchedScopes yields each scope that a token newly gets from an entry with placeholders, for one receiver.
+func (f *File) MatchedScopes() <-chan MatchedScope { return f.matches.pending }
 
 // ReloadOK reports whether the file is readable and every entry in it is in effect.
 func (f *File) ReloadOK() bool { return f.reloadOK.Load() }
@@ -97,7 +125,7 @@ func (f *File) ListClients() (clients []*Client) {
 		switch {
 		case entry.isExpired():
 		case entry.rule != nil:
-			clients = append(clients, &Client{Name: entry.rule.name, Scope: entry.rule.literalScope})
+			clients = append(clients, &Client{Name: entry.rule.name, Entry: entry.rule.name, Scope: entry.rule.literalScope})
 		default:
 			clients = append(clients, entry.client)
 		}
@@ -138,7 +166,9 @@ type clientIndex struct {
 	oidcEntries []*parsedEntry
 	issuers     map[issuerConfig]*issuer
 	tokenCache  *tokenCache
+	matches     *matchQueue
 	log         *zap.Logger
+	replaced    chan struct{} // closed once the next index is in effect
 }
 
 // setEntries replaces the index. An issuer that stays configured keeps its keys and its rate limit.
@@ -146,7 +176,7 @@ func (f *File) setEntries(entries []*parsedEntry) {
 	previous := f.index.Load()
 	index := &clientIndex{
 		entries: entries, byHash: map[tokenHash]*parsedEntry{}, issuers: map[issuerConfig]*issuer{},
-		tokenCache: newTokenCache(), log: f.log,
+		tokenCache: newTokenCache(), matches: f.matches, log: f.log, replaced: make(chan struct{}),
 	}
 	for _, entry := range entries {
 		switch {
@@ -164,4 +194,7 @@ func (f *File) setEntries(entries []*parsedEntry) {
 		}
 	}
 	f.index.Store(index)
+	if previous != nil {
+		close(previous.replaced)
+	}
 }

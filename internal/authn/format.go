@@ -139,7 +139,8 @@ func (p *parser) parseClient(node *yaml.Node) (*parsedEntry, error) {
 		return nil, decodeError
 	case oidc.IsZero():
 		scope, scopeError := p.instance.Narrow(e.Grant)
-		entry.hash, entry.client = hash, &Client{Name: e.Name, ShareKey: "token " + e.Name, Scope: scope}
+		entry.hash = hash
+		entry.client = &Client{Name: e.Name, Entry: e.Name, ShareKey: "token " + e.Name, Scope: scope, ValidUntil: expires}
 		return entry, addLine(node, cmp.Or(hashError, err, scopeError))
 	case hashText != "":
 		return nil, addLine(node, errors.New("an entry has either token_sha256 or oidc, not both"))

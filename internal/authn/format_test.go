@@ -139,7 +139,7 @@ func FuzzParseFile(f *testing.F) {
 		for _, entry := range entries {
 			var scopes []*policy.Scope
 			if entry.rule != nil {
-				scopes = entry.rule.matchClaims(map[string]any{entry.rule.claim: []any{"team-a", "a", "tank"}})
+				scopes, _ = entry.rule.matchClaims(map[string]any{entry.rule.claim: []any{"team-a", "a", "tank"}})
 			} else {
 				scopes = append(scopes, entry.client.Scope)
 			}

@@ -87,7 +87,7 @@ func (f *testFile) requirePaths(token string, expected ...string) {
 func (f *testFile) requireError(token string, expected error) {
 	f.t.Helper()
 	client, err := f.Authenticate(f.t.Context(), token)
-	require.Equal(f.t, expected, err)
+	require.ErrorIs(f.t, err, expected)
 	if errors.Is(err, ErrNoMatchingClaim) {
 		require.NotEmpty(f.t, client.Name)
 		require.Nil(f.t, client.Scope.ForRoute("pool"))

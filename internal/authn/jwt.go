@@ -1,6 +1,7 @@
 package authn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,61 +56,117 @@ func parseJWT(text string) (*unverifiedToken, error) {
 	return token, nil
 }
 
-// authenticateJWT returns ErrUnauthenticated for an invalid token.
+// authenticateJWT returns ErrInvalidToken for an invalid token.
 func (index *clientIndex) authenticateJWT(ctx context.Context, text string, hash tokenHash) (*Client, error) {
-	result, cached := index.tokenCache.getResult(hash)
-	if !cached {
-		var err error
-		if result, err = index.verifyJWT(ctx, text); errors.Is(err, ErrIssuerUnavailable) {
-			return nil, err
-		} else if err != nil {
-			index.log.Debug("rejected a JWT", zap.Error(err))
-			return nil, ErrUnauthenticated
-		}
-		index.tokenCache.addResult(hash, result)
+	if result, isCached := index.tokenCache.getResult(hash); isCached {
+		return result.client, result.claimError
 	}
-	if result.scopeCount == 0 {
-		return result.client, ErrNoMatchingClaim
+	token, results, err := index.evaluateJWT(ctx, text)
+	if errors.Is(err, ErrIssuerUnavailable) {
+		return nil, ErrIssuerUnavailable
 	}
-	return result.client, nil
+	if err != nil {
+		index.log.Debug("rejected a JWT", zap.Error(err))
+		return nil, ErrInvalidToken
+	}
+	verified := combineResults(token, results)
+	index.tokenCache.addResult(hash, verified)
+	index.reportMatches(results)
+	if verified.claimError != nil {
+		index.log.Debug("a valid JWT grants no scope",
+			zap.String("issuer", token.Issuer), zap.String("subject", token.Subject), zap.Error(verified.claimError))
+	}
+	return verified.client, verified.claimError
 }
 
-// verifyJWT applies every unexpired entry that has the token's issuer and one of its audiences.
-func (index *clientIndex) verifyJWT(ctx context.Context, text string) (result verifiedToken, err error) {
+// entryResult is what one OIDC entry makes of a token that it has verified.
+type entryResult struct {
+	entry      *parsedEntry
+	claims     map[string]any
+	scopes     []*policy.Scope
+	claimError error // why scopes is empty
+}
+
+// evaluateJWT applies every unexpired entry that has the token's issuer and one of its audiences, and
+// whose keys verify it. It fails if there is none.
+func (index *clientIndex) evaluateJWT(ctx context.Context, text string) (*unverifiedToken, []entryResult, error) {
 	token, err := parseJWT(text)
 	if err != nil {
-		return result, err
+		return nil, nil, err
 	}
-	type verifierKey struct {
-		issuer   issuerConfig
-		audience string
-	}
-	claimsByVerifier := map[verifierKey]map[string]any{}
-	deadlines := []time.Time{token.Expiry.Time(), time.Now().Add(tokenCacheTTL)}
-	var scopes []*policy.Scope
+	rejection := fmt.Errorf("no unexpired entry has issuer %.200q and audience %.200q",
+		token.Issuer, strings.Join(token.Audience, ","))
+	// Entries with one issuer URL have different keys if their discovery_url differs. Nil claims mean a rejection.
+	claimsByIssuer := map[issuerConfig]map[string]any{}
+	var results []entryResult
 	for _, entry := range index.oidcEntries {
 		rule := entry.rule
 		if rule.issuer.url != normalizeIssuerURL(token.Issuer) || !token.Audience.Contains(rule.audience) || entry.isExpired() {
 			continue
 		}
-		key := verifierKey{rule.issuer, rule.audience}
-		if claimsByVerifier[key] == nil {
-			if claimsByVerifier[key], err = index.issuers[rule.issuer].verifyToken(ctx, token, rule.audience); err != nil {
-				return result, err
+		claims, isKnown := claimsByIssuer[rule.issuer]
+		if !isKnown {
+			claims, err = index.issuers[rule.issuer].verifyToken(ctx, token, rule.audience)
+			if errors.Is(err, ErrIssuerUnavailable) {
+				return nil, nil, err // the other entries alone would give an incomplete scope
 			}
+			claimsByIssuer[rule.issuer], rejection = claims, cmp.Or(err, rejection)
 		}
-		scopes = append(scopes, rule.matchClaims(claimsByVerifier[key])...)
-		if !entry.expires.IsZero() {
-			deadlines = append(deadlines, entry.expires)
+		if claims != nil {
+			scopes, claimError := rule.matchClaims(claims)
+			results = append(results, entryResult{entry: entry, claims: claims, scopes: scopes, claimError: claimError})
 		}
 	}
-	if len(claimsByVerifier) == 0 {
-		return result, fmt.Errorf("no unexpired entry has issuer %.200q and audience %.200q", token.Issuer, strings.Join(token.Audience, ","))
+	if len(results) == 0 {
+		return nil, nil, rejection
 	}
-	result = verifiedToken{expires: slices.MinFunc(deadlines, time.Time.Compare), scopeCount: len(scopes)}
+	return token, results, nil
+}
+
+// combineResults returns the client with the union of the results' scopes.
+func combineResults(token *unverifiedToken, results []entryResult) verifiedToken {
+	deadlines := []time.Time{token.Expiry.Time(), time.Now().Add(tokenCacheTTL)}
+	var scopes []*policy.Scope
+	var entryNames, causes []string
+	for _, result := range results {
+		scopes = append(scopes, result.scopes...)
+		if result.claimError == nil {
+			entryNames = append(entryNames, result.entry.rule.name)
+		} else {
+			causes = append(causes, result.claimError.Error())
+		}
+		if !result.entry.expires.IsZero() {
+			deadlines = append(deadlines, result.entry.expires)
+		}
+	}
+	verified := verifiedToken{scopeCount: len(scopes), client: &Client{
+		Name:       token.Subject,
+		Subject:    token.Subject,
+		Entry:      strings.Join(sortDistinct(entryNames), ","),
+		ShareKey:   fmt.Sprintf("oidc %q %s", token.Issuer, token.Subject),
+		Scope:      policy.Union(scopes...),
+		ValidUntil: slices.MinFunc(deadlines, time.Time.Compare),
+	}}
 	if len(scopes) == 0 {
-		index.log.Debug("no claim of a valid JWT matches a pattern", zap.String("issuer", token.Issuer), zap.String("subject", token.Subject))
+		// Distinct causes do not reveal how many entries there are.
+		verified.claimError = fmt.Errorf("%w: %s", ErrNoMatchingClaim, strings.Join(sortDistinct(causes), "; "))
 	}
-	result.client = &Client{Name: token.Subject, ShareKey: fmt.Sprintf("oidc %q %s", token.Issuer, token.Subject), Scope: policy.Union(scopes...)}
-	return result, nil
+	return verified
+}
+
+// reportMatches skips an entry without placeholders, whose scope ListClients already has.
+func (index *clientIndex) reportMatches(results []entryResult) {
+	for _, result := range results {
+		rule := result.entry.rule
+		if !slices.ContainsFunc(slices.Concat(rule.grant.Datasets, rule.grant.Paths), placeholderSyntax.MatchString) {
+			continue
+		}
+		for _, scope := range result.scopes {
+			index.matches.addMatch(MatchedScope{Entry: rule.name, Scope: scope})
+		}
+	}
+}
+
+func sortDistinct(items []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(items)))
 }

@@ -29,9 +29,19 @@ func (f *File) Watch(ctx context.Context) {
 		select {
 		case <-time.After(pollInterval):
 			w.pollFile()
+		case <-f.reloadRequests:
+			w.reloadFile()
 		case <-ctx.Done():
 			return
 		}
+	}
+}
+
+// Reload makes Watch read and apply the file now, changed or not. It does not block.
+func (f *File) Reload() {
+	select {
+	case f.reloadRequests <- struct{}{}:
+	default: // a reload is already pending
 	}
 }
 
@@ -43,7 +53,16 @@ type watcher struct {
 	appliedErrors     string
 	unconfirmedSince  time.Time // zero if the last two reads were equal
 	readFailed        bool      // a read has failed or timed out since appliedAt
-	revoked           bool      // unreadableTimeout has passed since unconfirmedSince
+	isReloadRequested bool
+	revoked           bool // unreadableTimeout has passed since unconfirmedSince
+}
+
+// reloadFile does not wait for pollInterval between its two reads: whoever requests a reload has
+// finished writing.
+func (w *watcher) reloadFile() {
+	w.isReloadRequested = true
+	w.pollFile()
+	w.pollFile()
 }
 
 // pollFile applies the content only when two reads are equal, so that it skips a partly written file.
@@ -61,11 +80,12 @@ func (w *watcher) pollFile() {
 		w.lastRead = content
 		w.revokeAfterTimeout(errUnstableContent)
 	default:
-		changed := w.readFailed || !bytes.Equal(content, w.applied)
+		changed := w.isReloadRequested || w.readFailed || !bytes.Equal(content, w.applied)
 		if changed || w.appliedErrors != "" && time.Since(w.appliedAt) >= retryInterval {
 			w.applyContent(content, changed)
 		}
-		w.unconfirmedSince, w.readFailed, w.revoked = time.Time{}, false, false
+		w.unconfirmedSince = time.Time{}
+		w.readFailed, w.revoked, w.isReloadRequested = false, false, false
 	}
 }
 

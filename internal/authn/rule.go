@@ -50,7 +50,7 @@ func (r *oidcRule) parsePatterns(patternText string) (err error) {
 	if r.pattern, err = parsePattern(patternText); err != nil {
 		return fmt.Errorf("pattern %w", err)
 	}
-	if len(slices.Compact(slices.Sorted(slices.Values(r.pattern.placeholders)))) < len(r.pattern.placeholders) {
+	if len(sortDistinct(r.pattern.placeholders)) < len(r.pattern.placeholders) {
 		return fmt.Errorf("pattern %q repeats a placeholder", patternText)
 	}
 	r.templates = map[string]*pattern{}
@@ -87,24 +87,22 @@ func listLiteralRoots(items []string) (roots []string) {
 	return roots
 }
 
-// matchClaims returns a scope for each value of the rule's claim that matches its pattern.
-func (r *oidcRule) matchClaims(claims map[string]any) (scopes []*policy.Scope) {
-	// Many providers let a user enter any address. Some send the flag as a string.
-	if verified, present := claims["email_verified"]; r.claim == "email" && present && verified != true && verified != "true" {
-		return nil
-	}
-	values, isList := claims[r.claim].([]any)
-	if !isList {
-		values = []any{claims[r.claim]}
+// matchClaims returns a scope for each value of the rule's claim that matches its pattern, or else
+// an error that is safe to send to the client.
+func (r *oidcRule) matchClaims(claims map[string]any) (scopes []*policy.Scope, err error) {
+	values, err := readClaimValues(claims, r.claim)
+	if err != nil {
+		return nil, err
 	}
 	for _, value := range values {
-		if text, isString := value.(string); isString {
-			if scope := r.buildScope(text); scope != nil {
-				scopes = append(scopes, scope)
-			}
+		if scope := r.buildScope(value); scope != nil {
+			scopes = append(scopes, scope)
 		}
 	}
-	return scopes
+	if len(scopes) == 0 {
+		return nil, fmt.Errorf("no value of the claim %q matches a pattern", r.claim)
+	}
+	return scopes, nil
 }
 
 // buildScope returns nil if value does not match, or if it gives an invalid dataset name or path.

@@ -16,7 +16,7 @@ const (
 // verifiedToken is the result for a JWT with a valid signature.
 type verifiedToken struct {
 	client     *Client // its scope is empty if no claim matches
-	expires    time.Time
+	claimError error   // wraps ErrNoMatchingClaim; nil if a claim matches
 	scopeCount int
 }
 
@@ -38,7 +38,7 @@ func (c *tokenCache) getResult(hash tokenHash) (verifiedToken, bool) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	result, found := c.results.Get(hash)
-	return result, found && time.Now().Before(result.expires)
+	return result, found && time.Now().Before(result.client.ValidUntil)
 }
 
 func (c *tokenCache) addResult(hash tokenHash, result verifiedToken) {

@@ -138,7 +138,7 @@ test("each user picks from only their own subtree", async (t) => {
 
   await t.test("a user in no team gets the reason", async () => {
     const page = await logIn(browser, `${proxyUrl}/truenas/ui/`, "dave");
-    await page.locator("truenas-dataset-picker").getByText("no value of its claims").first().waitFor();
+    await page.locator("truenas-dataset-picker").getByText("grants no scope").first().waitFor();
     assert.equal(await page.locator(".row").count(), 0);
     assert.equal(await getListdirStatus(page, "/mnt"), 403);
   });

@@ -899,46 +899,6 @@ type Property struct {
 // Example: [["type","=","DIRECTORY"]]
 type QueryFilters = []QueryFilter
 
-// QueryOptions What to do with the matches.
-type QueryOptions struct {
-	// Count Return the number of matches, not a list.
-	Count *bool `json:"count,omitempty"`
-
-	// Extra On a GET route, its `extra.*` parameters without the prefix.
-	Extra *map[string]any `json:"extra,omitempty"`
-
-	// Fields Only these fields, and the schema's required fields.
-	//
-	// Example: ["size","mode"]
-	Fields *[]string `json:"fields,omitempty"`
-
-	// ForceSQLFilters Accepted, with no effect.
-	ForceSQLFilters *bool `json:"force_sql_filters,omitempty"`
-
-	// Get Return the first match, not a list.
-	Get *bool `json:"get,omitempty"`
-
-	// Limit At most this many entries, up to 10,000. 0 means all.
-	//
-	// Example: 100
-	Limit *int64 `json:"limit,omitempty"`
-
-	// Offset Skip this many entries.
-	//
-	// Example: 0
-	Offset *int64 `json:"offset,omitempty"`
-
-	// OrderBy Fields to sort by, the **last** dominating. Prefixes are `nulls_first:`, `nulls_last:` and `-`.
-	//
-	// Example: ["name"]
-	OrderBy *[]string `json:"order_by,omitempty"`
-
-	// Select Only these fields, even without the required ones. `[field, alias]` renames one.
-	//
-	// Example: ["name","type"]
-	Select *[]any `json:"select,omitempty"`
-}
-
 // ReplicationDirection The known values of a replication task's `direction`.
 type ReplicationDirection string
 

@@ -8,4 +8,4 @@ compatibility:
   always-prefix-enum-values: true
 output-options:
   name-normalizer: ToCamelCaseWithInitialisms
-  exclude-schemas: [QueryFilter] # declared in filter.go
+  exclude-schemas: [QueryFilter, QueryOptions] # declared in query.go

@@ -53,6 +53,14 @@ func (t term) folded() term {
 	return t
 }
 
+// parseDecimal returns decimal text as a number, and any other term unchanged.
+func (t term) parseDecimal() term {
+	if t.kind != jsonvalue.String || !decimal.MatchString(t.text) {
+		return t
+	}
+	return newTerm(newTextOperand(t.text).typed, false)
+}
+
 // compare orders numbers and strings among themselves, and anything else by its kind.
 func compare(a, b term) int {
 	switch {

@@ -35,9 +35,12 @@ func (p *parser) compileCondition(parameter, name, op string, value operand) (pr
 		p.query.requiredTexts[name] = value.normalized(field.schema.Normalize).asText.Text()
 	}
 	var test termTest
-	op, foldCase := strings.CutPrefix(op, "C")
+	baseOp, foldCase := strings.CutPrefix(op, "C")
 	if err == nil {
-		test, err = p.compileOperator(op, value, field.schema, foldCase)
+		test, err = p.compileOperator(baseOp, value, field.schema, foldCase)
+	}
+	if errors.Is(err, errUnknownOperator) {
+		err = fmt.Errorf("%w %.300q; the operators are %s", err, op, operatorList)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("filter %.300q: %w", parameter, err)
@@ -51,6 +54,11 @@ func (p *parser) compileCondition(parameter, name, op string, value operand) (pr
 }
 
 type termTest func(field term) bool
+
+var errUnknownOperator = errors.New("unknown operator")
+
+const operatorList = "=, !=, >, >=, <, <=, ~ (in a query string: eq, neq, gt, gte, lt, lte, regex), " +
+	"in, nin, rin (contains), rnin, ^ (starts with), !^, $ (ends with) and !$"
 
 var negations = map[string]string{"!=": "=", "nin": "in", "rnin": "rin", "!^": "^", "!$": "$"}
 
@@ -75,7 +83,7 @@ func (p *parser) compileOperator(op string, value operand, schema *jsonvalue.Sch
 		}
 		return p.compileTextOperator(op, newTerm(value.asText, foldCase).text, foldCase)
 	}
-	return nil, fmt.Errorf("unknown operator %.300q", op)
+	return nil, errUnknownOperator
 }
 
 func compileEquality(value operand, foldCase bool) termTest {
@@ -87,8 +95,8 @@ func compileOrder(op string, value operand, foldCase bool) termTest {
 	typed, coerce := newTerm(value.typed, foldCase), value.newCoercion(foldCase)
 	return func(field term) bool {
 		// TrueNAS sends some numbers as text, and "9" must not be more than 50.
-		if typed.kind == jsonvalue.Number && field.kind == jsonvalue.String && decimal.MatchString(field.text) {
-			field = newTerm(newTextOperand(field.text).typed, false)
+		if typed.kind == jsonvalue.Number {
+			field = field.parseDecimal()
 		}
 		bound := coerce(field)
 		if field.kind != bound.kind {
@@ -99,26 +107,17 @@ func compileOrder(op string, value operand, foldCase bool) termTest {
 	}
 }
 
-// compileIn is `in`. As in Python, text is in text if it is a substring.
+// compileIn is `in`. Only a body can give it text, which as in Python contains its substrings.
 func compileIn(value operand, schema *jsonvalue.Schema, foldCase bool) (termTest, error) {
 	whole := newTerm(value.asText, foldCase)
-	var items []operand
-	switch whole.kind {
-	case jsonvalue.Array:
-		for _, item := range value.typed.Parts() {
-			items = append(items, newTypedOperand(item).normalized(schema.Normalize))
-		}
-	case jsonvalue.String:
-		for item := range strings.SplitSeq(whole.text, ",") {
-			if item != "" {
-				items = append(items, newTextOperand(item))
-			}
-		}
-	default:
+	if whole.kind == jsonvalue.String {
+		value = splitListOperand(whole.text)
+	} else if whole.kind != jsonvalue.Array {
 		return nil, errors.New("this operator takes a list or text")
 	}
 	texts, others := map[string]bool{}, []term{}
-	for _, item := range items {
+	for _, item := range value.listItems() {
+		item = item.normalized(schema.Normalize)
 		if err := checkEqualityType(schema, item); err != nil {
 			return nil, err
 		}

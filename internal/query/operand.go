@@ -1,6 +1,8 @@
 package query
 
 import (
+	"encoding/json/jsontext"
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -31,6 +33,39 @@ func newTextOperand(text string) operand {
 	return operand{asText, asText}
 }
 
+// parseListOperand reads the list that `in` takes in a query string: a JSON array, or comma-separated items.
+func parseListOperand(text string) (operand, error) {
+	text = strings.TrimSpace(text)
+	if !strings.HasPrefix(text, "[") {
+		return splitListOperand(text), nil
+	}
+	array := jsontext.Value(text)
+	if array.Compact() != nil {
+		return operand{}, errors.New(`a value that starts with [ must be a JSON array, as in ["a","b"]`)
+	}
+	return newTypedOperand(jsonvalue.FromJSON("", string(array))), nil
+}
+
+// splitListOperand returns the comma-separated items of text as a list.
+func splitListOperand(text string) operand {
+	asText := splitItems(jsonvalue.NewString("", text))
+	typed := make([]*jsonvalue.Value, len(asText))
+	for i, item := range asText {
+		typed[i] = newTextOperand(item.Text()).typed
+	}
+	return operand{jsonvalue.NewArray("", typed), jsonvalue.NewArray("", asText)}
+}
+
+// listItems returns the items of a list operand.
+func (o operand) listItems() []operand {
+	typed, asText := o.typed.Parts(), o.asText.Parts()
+	items := make([]operand, len(typed))
+	for i := range items {
+		items[i] = operand{typed[i], asText[i]}
+	}
+	return items
+}
+
 // normalized applies the field's normalization to a text operand.
 func (o operand) normalized(normalize func(string) string) operand {
 	if normalize != nil && o.asText.Kind() == jsonvalue.String {
@@ -39,8 +74,19 @@ func (o operand) normalized(normalize func(string) string) operand {
 	return o
 }
 
-// asTime turns an ISO 8601 operand into milliseconds. Without a zone it is in UTC.
+// asTime turns an ISO 8601 operand, or each item of a list, into milliseconds. Without a zone it is in UTC.
 func (o operand) asTime() (operand, error) {
+	if o.typed.Kind() == jsonvalue.Array {
+		var times []*jsonvalue.Value
+		for _, item := range o.listItems() {
+			converted, err := item.asTime()
+			if err != nil {
+				return o, err
+			}
+			times = append(times, converted.typed)
+		}
+		return newTypedOperand(jsonvalue.NewArray("", times)), nil
+	}
 	if o.typed.Kind() != jsonvalue.String {
 		return o, nil
 	}

@@ -12,6 +12,7 @@ import (
 type sortKey struct {
 	path                   path
 	descending, nullsFirst bool
+	parsesDecimals         bool // decimal text sorts as a number, and so before any other text
 }
 
 // parseSortKeys sets the order from keys such as "nulls_first:-quota.parsed", the first dominating.
@@ -32,6 +33,8 @@ func (p *parser) parseSortKeys(keys []string) error {
 			return fmt.Errorf("cannot sort by %q, which is no single value; name one, as in used.parsed", text)
 		}
 		key.path = field.path
+		// The normalized fields are names, paths and enums, which keep TrueNAS's text order.
+		key.parsesDecimals = field.schema.Normalize == nil
 		p.query.order = append(p.query.order, key)
 	}
 	return nil
@@ -60,6 +63,9 @@ func (k sortKey) sortRows(table Table, rows []int32) {
 	terms, order := make([]term, len(rows)), make([]int32, len(rows))
 	for i, row := range rows {
 		terms[i], order[i] = newTerm(k.path[1:].find(table.Field(int(row), k.path[0])), false), int32(i)
+		if k.parsesDecimals {
+			terms[i] = terms[i].parseDecimal()
+		}
 	}
 	slices.SortFunc(order, func(a, b int32) int { return cmp.Or(k.compare(terms[a], terms[b]), cmp.Compare(a, b)) })
 	for i, index := range order {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"net/url"
 	"slices"
 	"strconv"
@@ -92,12 +93,13 @@ func (p *parser) parseOption(name string, value *jsonvalue.Value) (known bool, e
 	return true, err
 }
 
+// parseCount reads a non-negative integer in any notation, such as 10, 10.0 or 1e1.
 func parseCount(name string, value *jsonvalue.Value) (int, error) {
-	count, err := strconv.ParseUint(value.Text(), 10, strconv.IntSize-1)
-	if err != nil {
-		return 0, fmt.Errorf("%s must be a non-negative integer, not %q", name, value.Text())
+	count, err := strconv.ParseFloat(value.Text(), 64)
+	if err != nil || count < 0 || math.Mod(count, 1) != 0 {
+		return 0, fmt.Errorf("%s must be a non-negative integer, not %.300q", name, value.Text())
 	}
-	return int(count), nil
+	return int(min(count, math.MaxInt32)), nil // no table has more rows
 }
 
 // ParseBool reads an option that is true or false, in any letter case, or 1 or 0.
@@ -150,12 +152,24 @@ func (p *parser) parseParameter(name string, value *jsonvalue.Value) error {
 	if name == "sort" {
 		return p.parseSortKeys(ParseNames(value))
 	}
-	right := newTypedOperand(value)
-	if value.Kind() == jsonvalue.String {
-		right = newTextOperand(value.Text())
-	}
 	field, operator, _ := strings.Cut(name, "__")
+	right, err := parseOperand(operator, value)
+	if err != nil {
+		return fmt.Errorf("filter %.300q: %w", name, err)
+	}
 	filter, err := p.compileCondition(name, field, cmp.Or(operatorNames[operator], operator), right)
 	p.query.filters = append(p.query.filters, filter)
 	return err
+}
+
+// parseOperand reads the value of a filter in a query string.
+func parseOperand(operator string, value *jsonvalue.Value) (operand, error) {
+	switch baseOperator := strings.TrimPrefix(operator, "C"); {
+	case value.Kind() != jsonvalue.String:
+		return newTypedOperand(value), nil
+	case baseOperator == "in" || baseOperator == "nin":
+		return parseListOperand(value.Text())
+	default:
+		return newTextOperand(value.Text()), nil
+	}
 }

@@ -166,6 +166,34 @@ func TestPagesConcatenateToSortedList(t *testing.T) {
 	})
 }
 
+func TestDecimalTextSortsAsNumberExceptInNames(t *testing.T) {
+	ascending := []string{"-3", "0.5", "9", "010", "9007199254740992", "9007199254740993", "", "1a", "9a", "auto"}
+	rapid.Check(t, func(t *rapid.T) {
+		var pools []map[string]string
+		for _, text := range rapid.Permutation(ascending).Draw(t, "texts") {
+			pools = append(pools, map[string]string{"name": text, "fragmentation": text})
+		}
+		encoded, err := json.Marshal(pools)
+		require.NoError(t, err)
+		records := decodeRecords(t, string(encoded), poolFields)
+		descending := slices.Clone(ascending)
+		slices.Reverse(descending)
+		for key, expected := range map[string][]string{
+			"fragmentation": ascending, "-fragmentation": descending, "name": slices.Sorted(slices.Values(ascending)),
+		} {
+			q, err := parseQuery("sort="+key, poolFields)
+			require.NoError(t, err)
+			result, err := q.Run(context.Background(), records)
+			require.NoError(t, err)
+			var actual []string
+			for row := range result.Rows() {
+				actual = append(actual, pools[row]["name"])
+			}
+			require.Equal(t, expected, actual, key)
+		}
+	})
+}
+
 func TestOperandOfWrongTypeIsRejectedByParameterName(t *testing.T) {
 	for _, text := range []string{
 		"healthy=maybe", "healthy=2", "id=abc", "id=1.5", "id=true", "id__neq=x", "id__gt=x", "id__in=1,x", "id__regex=1", "id__rin=1", "healthy__^=t",
@@ -289,6 +317,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(`children.*.children.0.name__C^=T&creation.parsed.$date__gt=2020-01-01&extra.properties=used&get=1`)
 	f.Add(`user_properties.a\.b.value__in=1,2&count=true&fields=used.value`)
 	f.Add(`{"query-filters":[["OR",[["name","in",["a",null]],[["used","=",{"parsed":1}]]]]],"query-options":{"select":[["used.parsed","x"],"used"],"order_by":["-id"]}}`)
+	f.Add(`name__in=["tank", null]&creation.parsed__nin=2020-01-01,5&sort=used.rawvalue&limit=1e1`)
 	records := decodeRecords(f, `[
 		{"name":"tank","used":{"parsed":1,"unlisted":"REDACTED"},"creation":{"parsed":{"$date":5}},"children":[{"name":"tank/a","children":[]}]},
 		{"name":1,"used":null,"user_properties":{"a.b":{"value":"1"}},"unlisted":"REDACTED"}]`, datasetFields)

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"errors"
 	"fmt"
@@ -13,7 +14,7 @@ import (
 func (o *Operation) ValidateBody(body []byte) error {
 	var value any
 	if err := json.Unmarshal(body, &value); err != nil {
-		return fmt.Errorf("the body is not JSON: %w", err)
+		return describeDecodeError(err)
 	}
 	err := o.body.VisitJSON(value)
 	if err == nil {
@@ -28,7 +29,19 @@ func (o *Operation) ValidateBody(body []byte) error {
 				location = pointer
 			}
 			reason = cause.Reason
+			if cause.SchemaField == "format" { // a body's only format is int64
+				reason = "the number is out of range"
+			}
 		}
 	}
 	return fmt.Errorf("%s: %.300s", strings.Join(append([]string{"body"}, location...), "."), reason)
+}
+
+// describeDecodeError replaces the decoder's text, which names Go packages and types.
+func describeDecodeError(err error) error {
+	if cause, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return fmt.Errorf("the body is not JSON: %w at byte %d", cause.Err, cause.ByteOffset)
+	}
+	// Any other valid JSON decodes.
+	return errors.New("the body has a number that is out of range")
 }

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"fmt"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -48,7 +50,7 @@ func TestFiltersAndOrder(t *testing.T) {
 		"fragmentation=null": "null", "fragmentation__neq=1": "2024 null Straße", // no filter matches an absent field
 		"size=9007199254740993": "2024", "size__gt=9007199254740992": "2024", "size__lte=9007199254740992": "Straße",
 		"id__gte=2&id__lt=4": "null Straße", "id__gt=-1&id__lt=1.5": "2024", "id=1&id=2": "", "fragmentation__gt=50": "Straße",
-		"id__in=1,3": "2024 Straße", "name__in=x2024x007": "2024 007", "name__nin=2024,null": "Straße 007",
+		"id__in=1,3": "2024 Straße", "name__nin=2024,null": "Straße 007",
 		"name__rin=02": "2024", "name__rnin=0": "null Straße", "name__%5E=20": "2024", "name__!%5E=2": "null Straße 007",
 		"name__$=7": "007", "fragmentation__!$=9": "Straße", "name__C%3D=STRASSE": "Straße", "name__C%5E=sTR": "Straße",
 		"name__regex=[0-9]%2B$": "2024 007", "name__regex=024": "", "name__regex=x|ull": "", "fragmentation__regex=$": "null",
@@ -70,6 +72,86 @@ func TestFiltersAndOrder(t *testing.T) {
 		f.assertNames("pool", query, expected)
 	}
 	require.Len(t, f.do("GET", "pool?limit=3", `{"filters":[["id","=",1]]}`).list(), 3, "as on TrueNAS, a query string replaces the body")
+}
+
+func TestInTakesAListInAQueryString(t *testing.T) {
+	f := startQueryFacade(t)
+	for _, list := range []string{
+		"tank/apps/gitea,tank/media/films",
+		"tank/media/films/, tank/apps/gitea,\r\n",
+		`["tank/apps/gitea","tank/media/films"]`,
+		` [ "tank/apps/gitea/" , "tank/media/films" ]` + "\n",
+	} {
+		list = url.QueryEscape(list)
+		f.assertNames("pool/dataset", "name__in="+list, "tank/apps/gitea tank/media/films")
+		f.assertNames("pool/dataset", "name__Cin="+strings.ToUpper(list), "tank/apps/gitea tank/media/films")
+		f.get("pool/dataset?count=true&name__nin=" + list).requireJSON("19")
+	}
+	for query, expected := range map[string]string{
+		"name__in=x2024x007": "", "name__in=": "", "name__in=[]": "", "name__nin=": "2024 null Straße 007",
+		"name__in=007": "007", "id__in=[1,3.0]": "2024 Straße", "status__in=offline,faulted": "null",
+		"size__in=null,9007199254740993": "2024 null 007", "scan.end_time__in=2025-01-01,2026-01-01": "2024",
+		`{"filters":[["name","in","x2024x007"]]}`: "2024 007", // as on TrueNAS
+	} {
+		f.assertNames("pool", query, expected)
+	}
+	f.get("pool?name__in=[tank,fast]").requireError(400, "JSON array")
+	f.get("pool?id__in="+strings.Repeat("1,", 1001)).requireError(400, "1000 items")
+}
+
+func TestNumbersSentAsTextSortNumerically(t *testing.T) {
+	f := startQueryFacade(t)
+	for _, direction := range []string{"", "-"} {
+		expected := f.get("pool/dataset?sort=" + direction + "used.parsed").names()
+		assert.Equal(t, expected, f.get("pool/dataset?sort="+direction+"used.rawvalue").names())
+	}
+	f.assertNames("pool", "sort=-fragmentation", "Straße 2024 null 007")
+	f.assertNames("pool", `{"options":{"order_by":["fragmentation"]}}`, "2024 Straße null 007")
+}
+
+func TestUnknownOperatorErrorListsTheOperators(t *testing.T) {
+	f := startQueryFacade(t)
+	f.get("pool?name__contains=x").requireError(400, "eq, neq, gt, gte, lt, lte, regex), in, nin, rin (contains)")
+	f.get("pool?name__Contains=x").requireError(400, `unknown operator "Contains"`)
+	f.sendQuery("pool", `{"filters":[["name","==","x"]]}`).requireError(400, "=, !=, >, >=, <, <=, ~")
+}
+
+func TestIntegerOptionIsAcceptedInAnyJSONNotation(t *testing.T) {
+	f := startQueryFacade(t)
+	const listdirFormat = `{"path":"/mnt/tank","options":%s}`
+	const canonical = `{"limit":2,"offset":1}`
+	expected := f.do("POST", listdirPath, fmt.Sprintf(listdirFormat, canonical)).names()
+	require.Len(t, expected, 2)
+	for _, options := range []string{`{"limit":2.0,"offset":1.00}`, `{"limit":2e0,"offset":0.1E+1}`} {
+		f.assertNames("pool", `{"options":`+options+`}`, "null Straße")
+		assert.Equal(t, expected, f.do("POST", listdirPath, fmt.Sprintf(listdirFormat, options)).names())
+	}
+	f.assertNames("pool", "limit=2.0&offset=1.0", "null Straße")
+	f.assertNames("pool", `{"options":{"limit":-0.0,"offset":1e10}}`, "")
+}
+
+func TestErrorMessageNamesNoGoType(t *testing.T) {
+	f := startQueryFacade(t)
+	const goNames = `\bGo\b|int(32|64)|float(32|64)|interface|struct|json:|jsontext|strconv|unmarshal|map\[|apiserver`
+	assertMessage := func(result response, request string) {
+		assert.Equal(t, 400, result.status, request)
+		assert.NotRegexp(t, goNames, result.body, request)
+	}
+	for _, member := range []string{
+		`"options":{"limit":1.5}`, `"options":{"limit":1e30}`, `"options":{"limit":1e999}`, `"options":{"limit":"1"}`,
+		`"options":{"offset":-1e30}`, `"options":{"limit":null}`, `"options":{"count":1}`, `"options":[]`,
+		`"options":{"order_by":"name"}`, `"options":{"fields":[1]}`, `"options":{"extra":[]}`, `"options":{"get":{}}`,
+		`"filters":{}`, `"filters":[1]`, `"filters":[["name","=",1e999]]`, `"filters":[],"filters":[]`, `"filters":`,
+	} {
+		assertMessage(f.do("GET", "pool", "{"+member+"}"), member)
+		assertMessage(f.do("POST", listdirPath, `{"path":"/mnt",`+member+"}"), member)
+	}
+	for _, body := range []string{"", "null", "[]", "1", `"/mnt"`, `{"path":1}`, `{"path":null}`, `{"path":"/mnt"}{}`} {
+		assertMessage(f.do("POST", listdirPath, body), body)
+	}
+	for _, query := range []string{"limit=x", "limit=1.5", "limit=99999999999999999999", "healthy=2", "id=1e", "id=%"} {
+		assertMessage(f.sendQuery("pool", query), query)
+	}
 }
 
 func TestCountGetAndSelect(t *testing.T) {

@@ -9,16 +9,17 @@ info:
     Read-only routes of TrueNAS's REST API, the same on every release from CORE 13 on. Three are
     enabled by default: `pool`, `pool/dataset` and `filesystem/listdir`. The operator enables the
     others with `--allow.routes`. Any route that is not enabled returns 401. A trailing slash is
-    accepted.
+    accepted, and `HEAD` works wherever `GET` does.
 
     **This document is the allowlist.** A field that it does not list never leaves the facade.
     A listed field comes as TrueNAS sent it: null stays null, and absent stays absent.
 
     **Filters.** Beside the declared parameters, `field=value` and `field__op=value` filter a list
     on any listed field, as in `quota.parsed__gt=1000000`. The operators are `eq`, `neq`, `gt`,
-    `gte`, `lt`, `lte`, `regex`, `in`, `nin`, `rin`, `rnin`, `^`, `!^`, `$` and `!$`. A value that
-    cannot have its field's type is a 400. A GET without a query string may instead carry
-    `query-filters` and `query-options` in a JSON body, as listdir does.
+    `gte`, `lt`, `lte`, `regex`, `in`, `nin`, `rin`, `rnin`, `^`, `!^`, `$` and `!$`. `in` and `nin`
+    take a comma-separated list or a JSON array. A value that cannot have its field's type is a 400.
+    A GET without a query string may instead carry `query-filters` and `query-options` in a JSON
+    body, as listdir does.
 
     **Three options change the response's type**, so they are not declared parameters: `count=true`
     returns a bare integer, `get=true` returns the first match as an object or 404, and `select=a,b`
@@ -26,6 +27,14 @@ info:
 
     **Known values.** A later TrueNAS release may add a status or a type, so response fields are
     plain strings. `x-known-values` names the schema that enumerates a field's known values.
+
+    **Numbers.** Sizes are `int64`. A field marked `x-counter` is an integer too, but is declared as a
+    `double`: after an underflow in ZFS it can be as large as 2^64-1.
+
+    **Freshness.** A request's `Cache-Control` header may have `max-age=N`, for data that is at most
+    N seconds old; `max-stale` or `max-stale=N`, to accept expired data, by at most N seconds; or
+    `no-cache`, for a reload. The facade limits how often clients can cause a reload, and never serves
+    data older than its `--cache.max-age`. `Age` has the actual age.
 servers:
   - url: /truenas/api/v2.0
     description: The facade that serves this document
@@ -272,7 +281,7 @@ paths:
         - name: id
           in: path
           required: true
-          description: The dataset's full name. In the URL, each `/` is `%2F`.
+          description: The dataset's full name. In the URL, each `/` may be plain or `%2F`.
           schema: { type: string }
         - $ref: "#/components/parameters/ExtraRetrieveChildren"
         - $ref: "#/components/parameters/ExtraProperties"
@@ -554,7 +563,7 @@ components:
     Sort:
       name: sort
       in: query
-      description: Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`.
+      description: Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`. A number sent as text, such as `used.rawvalue`, sorts as a number.
       explode: false
       schema: { type: array, items: { type: string } }
     Fields:
@@ -626,7 +635,7 @@ components:
         application/json:
           schema: { $ref: "#/components/schemas/Error" }
     Forbidden:
-      description: The route, path or `Host` is outside the client's scope.
+      description: The route, path or `Host` is outside the client's scope (errno 13), or the path leads through a symlink (errno 40).
       content:
         application/json:
           schema: { $ref: "#/components/schemas/Error" }
@@ -646,7 +655,7 @@ components:
         application/json:
           schema: { $ref: "#/components/schemas/Error" }
     TooManyRequests:
-      description: The client is past its share of the queue.
+      description: This client's queue is full. Other clients are not affected.
       headers:
         Retry-After: { $ref: "#/components/headers/Retry-After" }
       content:
@@ -681,6 +690,8 @@ components:
   #   x-normalize     how a filter's value is normalized before an equality test: path or upper
   #   x-known-values  the enum schema with a string's known values. The string is no enum itself,
   #                   because generated clients reject a response with a value outside an enum.
+  #   x-counter       an integer from 0 to 2^64-1, since ZFS reports an underflow as a very large value. It is a
+  #                   double, because some generators make uint64, or an integer without a format, 32 bits wide.
   #   x-sdk: false    the bundled clients omit the property
   schemas:
     Error:
@@ -831,7 +842,7 @@ components:
           example: false
         size:
           type: integer
-          format: uint64
+          format: int64
           nullable: true
           description: Raw size in bytes.
           example: 8000000000000
@@ -842,7 +853,7 @@ components:
           example: "8000000000000"
         allocated:
           type: integer
-          format: uint64
+          format: int64
           nullable: true
           description: Raw space in use in bytes.
           example: 3000000000000
@@ -853,7 +864,7 @@ components:
           example: "3000000000000"
         free:
           type: integer
-          format: uint64
+          format: int64
           nullable: true
           description: Raw free space in bytes.
           example: 5000000000000
@@ -863,8 +874,9 @@ components:
           description: "`free` as decimal text."
           example: "5000000000000"
         freeing:
-          type: integer
-          format: uint64
+          type: number
+          format: double
+          x-counter: true
           nullable: true
           description: Space that is still being freed in bytes.
           example: 0
@@ -880,7 +892,7 @@ components:
           example: "12"
         dedup_table_size:
           type: integer
-          format: uint64
+          format: int64
           nullable: true
           description: Size of the deduplication table in bytes. From 25.04.
           example: 0
@@ -908,7 +920,7 @@ components:
         all_sed:
           type: boolean
           nullable: true
-          description: Whether all disks are self-encrypting. From 26.
+          description: Whether all disks are self-encrypting. From 27.0.
           example: false
         encrypt:
           type: integer
@@ -966,26 +978,30 @@ components:
           description: Progress. It can pass 100.
           example: 99.9
         bytes_to_process:
-          type: integer
-          format: uint64
+          type: number
+          format: double
+          x-counter: true
           nullable: true
           description: Bytes scanned so far. TrueNAS swaps this name with `bytes_processed`.
           example: 3000000000000
         bytes_processed:
-          type: integer
-          format: uint64
+          type: number
+          format: double
+          x-counter: true
           nullable: true
           description: Bytes to scan in all.
           example: 3000000000000
         bytes_issued:
-          type: integer
-          format: uint64
+          type: number
+          format: double
+          x-counter: true
           nullable: true
           description: Bytes verified so far.
           example: 3000000000000
         errors:
-          type: integer
-          format: uint64
+          type: number
+          format: double
+          x-counter: true
           nullable: true
           description: Errors found.
           example: 0
@@ -1008,8 +1024,9 @@ components:
           example: "FINISHED"
           x-normalize: upper
         expanding_vdev:
-          type: integer
-          format: uint64
+          type: number
+          format: double
+          x-counter: true
           nullable: true
           description: The vdev's index.
           example: 0
@@ -1020,14 +1037,16 @@ components:
           allOf: [{ $ref: "#/components/schemas/EpochTime" }]
           description: When it ended.
         bytes_to_reflow:
-          type: integer
-          format: uint64
+          type: number
+          format: double
+          x-counter: true
           nullable: true
           description: Bytes to move.
           example: 4000000
         bytes_reflowed:
-          type: integer
-          format: uint64
+          type: number
+          format: double
+          x-counter: true
           nullable: true
           description: Bytes moved so far.
           example: 1000000
@@ -1138,33 +1157,37 @@ components:
           description: Nanoseconds since the vdev was loaded.
           example: 86400000000000
         read_errors:
-          type: integer
-          format: uint64
+          type: number
+          format: double
+          x-counter: true
           description: Failed reads.
           example: 0
         write_errors:
-          type: integer
-          format: uint64
+          type: number
+          format: double
+          x-counter: true
           description: Failed writes.
           example: 0
         checksum_errors:
-          type: integer
-          format: uint64
+          type: number
+          format: double
+          x-counter: true
           description: Blocks with a wrong checksum.
           example: 0
         size:
           type: integer
-          format: uint64
+          format: int64
           description: Size in bytes.
           example: 8000000000000
         allocated:
           type: integer
-          format: uint64
+          format: int64
           description: Bytes in use.
           example: 3000000000000
         self_healed:
-          type: integer
-          format: uint64
+          type: number
+          format: double
+          x-counter: true
           description: Bytes repaired.
           example: 0
         configured_ashift:
@@ -1183,8 +1206,9 @@ components:
           description: The physical sector size, likewise.
           example: 12
         fragmentation:
-          type: integer
-          format: uint64
+          type: number
+          format: double
+          x-counter: true
           nullable: true
           description: Fragmentation in percent. ZFS reports 2^64-1 when it is unknown.
           example: 12
@@ -1208,12 +1232,12 @@ components:
           example: 1
         ops:
           type: array
-          items: { type: integer, format: uint64 }
+          items: { type: number, format: double, x-counter: true }
           description: Operations by kind; index 1 is reads and 2 is writes.
           example: [0, 120, 340, 0, 0, 0, 0]
         bytes:
           type: array
-          items: { type: integer, format: uint64 }
+          items: { type: number, format: double, x-counter: true }
           description: Bytes by kind, likewise.
           example: [0, 491520, 1392640, 0, 0, 0, 0]
 
@@ -1393,6 +1417,10 @@ components:
           format: int64
           description: The number of direct children that the client can see. Only if the query names this field.
           example: 3
+        in_scope:
+          type: boolean
+          description: True inside the client's scope, and false for an ancestor that only leads to it. Only if the query names this field.
+          example: true
         mountpoint:
           type: string
           nullable: true
@@ -1440,6 +1468,18 @@ components:
         usedbysnapshots:
           allOf: [{ $ref: "#/components/schemas/IntegerProperty" }]
           description: Bytes used by snapshots. From 22.12.
+        referenced:
+          allOf: [{ $ref: "#/components/schemas/IntegerProperty" }]
+          description: Bytes that its current data refers to, which is what `refquota` limits. From 25.10.
+        logicalused:
+          allOf: [{ $ref: "#/components/schemas/IntegerProperty" }]
+          description: Like `used`, before compression. From 25.10.
+        logicalreferenced:
+          allOf: [{ $ref: "#/components/schemas/IntegerProperty" }]
+          description: Like `referenced`, before compression. From 25.10.
+        written:
+          allOf: [{ $ref: "#/components/schemas/IntegerProperty" }]
+          description: Bytes of `referenced` that were written since the last snapshot. From 25.10.
         quota:
           allOf: [{ $ref: "#/components/schemas/IntegerProperty" }]
           description: The limit with descendants, in bytes; null for none.
@@ -1479,6 +1519,9 @@ components:
         compressratio:
           allOf: [{ $ref: "#/components/schemas/TextProperty" }]
           description: The compression achieved.
+        refcompressratio:
+          allOf: [{ $ref: "#/components/schemas/TextProperty" }]
+          description: The compression achieved for `referenced`. From 25.10.
         deduplication:
           allOf: [{ $ref: "#/components/schemas/TextProperty" }]
           description: The deduplication setting.
@@ -1548,7 +1591,7 @@ components:
           description: The user properties that the scope allows, which is none by default. From 22.12.
         tier:
           allOf: [{ $ref: "#/components/schemas/Tier" }]
-          description: The storage tier, where tiering is on. From 26.
+          description: The storage tier, where tiering is on. From 27.0.
 
     IntegerProperty:
       type: object
@@ -1556,7 +1599,7 @@ components:
       properties:
         parsed:
           type: integer
-          format: uint64
+          format: int64
           nullable: true
           description: The number.
           example: 1073741824

@@ -241,6 +241,11 @@ type Dataset struct {
 	// Example: tank/photos
 	ID string `json:"id"`
 
+	// InScope True inside the client's scope, and false for an ancestor that only leads to it. Only if the query names this field.
+	//
+	// Example: true
+	InScope *bool `json:"in_scope,omitzero"`
+
 	// KeyFormat The encryption key's format.
 	KeyFormat TextProperty `json:"key_format,omitzero"`
 
@@ -253,6 +258,12 @@ type Dataset struct {
 	//
 	// Example: false
 	Locked bool `json:"locked"`
+
+	// Logicalreferenced Like `referenced`, before compression. From 25.10.
+	Logicalreferenced IntegerProperty `json:"logicalreferenced,omitzero"`
+
+	// Logicalused Like `used`, before compression. From 25.10.
+	Logicalused IntegerProperty `json:"logicalused,omitzero"`
 
 	// Managedby The system that manages it, if set.
 	Managedby TextProperty `json:"managedby,omitzero"`
@@ -293,6 +304,12 @@ type Dataset struct {
 	// Recordsize A filesystem's largest block, in bytes.
 	Recordsize IntegerProperty `json:"recordsize,omitzero"`
 
+	// Refcompressratio The compression achieved for `referenced`. From 25.10.
+	Refcompressratio TextProperty `json:"refcompressratio,omitzero"`
+
+	// Referenced Bytes that its current data refers to, which is what `refquota` limits. From 25.10.
+	Referenced IntegerProperty `json:"referenced,omitzero"`
+
 	// Refquota The limit without descendants; null for none.
 	Refquota IntegerProperty `json:"refquota,omitzero"`
 
@@ -325,7 +342,7 @@ type Dataset struct {
 	// Sync How synchronous writes are treated.
 	Sync TextProperty `json:"sync,omitzero"`
 
-	// Tier The storage tier, where tiering is on. From 26.
+	// Tier The storage tier, where tiering is on. From 27.0.
 	Tier *Tier `json:"tier,omitzero"`
 
 	// Type `FILESYSTEM` or `VOLUME`.
@@ -356,6 +373,9 @@ type Dataset struct {
 
 	// Volsize A volume's size in bytes.
 	Volsize IntegerProperty `json:"volsize,omitzero"`
+
+	// Written Bytes of `referenced` that were written since the last snapshot. From 25.10.
+	Written IntegerProperty `json:"written,omitzero"`
 
 	// Xattr How extended attributes are stored.
 	Xattr Property `json:"xattr,omitzero"`
@@ -691,7 +711,7 @@ type ListdirRequest struct {
 
 // Pool A ZFS pool. Its sizes are raw and include RAIDZ parity: usable space is `used` and `available` of the root dataset. `size`, `allocated` and `free` are null while the pool is offline, and on CORE.
 type Pool struct {
-	// AllSed Whether all disks are self-encrypting. From 26.
+	// AllSed Whether all disks are self-encrypting. From 27.0.
 	//
 	// Example: false
 	AllSed *bool `json:"all_sed,omitzero"`
@@ -1368,7 +1388,7 @@ type ListAlertsParams struct {
 	// Offset Skip this many entries.
 	Offset *Offset `form:"offset,omitempty" json:"offset,omitempty"`
 
-	// Sort Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`.
+	// Sort Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`. A number sent as text, such as `used.rawvalue`, sorts as a number.
 	Sort *Sort `form:"sort,omitempty" json:"sort,omitempty"`
 
 	// Fields Only these fields, such as `type` and `used.parsed`, and the schema's required fields.
@@ -1419,7 +1439,7 @@ type ListPoolsParams struct {
 	// Offset Skip this many entries.
 	Offset *Offset `form:"offset,omitempty" json:"offset,omitempty"`
 
-	// Sort Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`.
+	// Sort Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`. A number sent as text, such as `used.rawvalue`, sorts as a number.
 	Sort *Sort `form:"sort,omitempty" json:"sort,omitempty"`
 
 	// Fields Only these fields, such as `type` and `used.parsed`, and the schema's required fields.
@@ -1491,7 +1511,7 @@ type ListDatasetsParams struct {
 	// Offset Skip this many entries.
 	Offset *Offset `form:"offset,omitempty" json:"offset,omitempty"`
 
-	// Sort Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`.
+	// Sort Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`. A number sent as text, such as `used.rawvalue`, sorts as a number.
 	Sort *Sort `form:"sort,omitempty" json:"sort,omitempty"`
 
 	// Fields Only these fields, such as `type` and `used.parsed`, and the schema's required fields.
@@ -1569,7 +1589,7 @@ type ListReplicationTasksParams struct {
 	// Offset Skip this many entries.
 	Offset *Offset `form:"offset,omitempty" json:"offset,omitempty"`
 
-	// Sort Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`.
+	// Sort Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`. A number sent as text, such as `used.rawvalue`, sorts as a number.
 	Sort *Sort `form:"sort,omitempty" json:"sort,omitempty"`
 
 	// Fields Only these fields, such as `type` and `used.parsed`, and the schema's required fields.

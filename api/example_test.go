@@ -126,7 +126,7 @@ func ExampleClient_SystemInfo() {
 		log.Fatal(err)
 	}
 	fmt.Println(version, "with", info.Cores, "cores")
-	// Output: TrueNAS-26.0.0 with 8 cores
+	// Output: TrueNAS-27.0.1 with 8 cores
 }
 
 func ExampleClient_Alerts() {

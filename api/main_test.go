@@ -22,7 +22,7 @@ func TestMain(m *testing.M) {
 
 // startFacade serves every route from a simulated NAS until ctx ends, and returns the API's base URL.
 func startFacade(ctx context.Context, fixture fakenas.Fixture) string {
-	release, _ := fakenas.FindRelease("26")
+	release, _ := fakenas.FindRelease("27")
 	nas := fakenas.New(release, fixture, false)
 	if err := nas.Start(); err != nil {
 		log.Fatal(err)

@@ -45,7 +45,7 @@ actions:
     update:
       x-go-type-skip-optional-pointer: false
   - description: Nor must a field that depends on the query or the release.
-    target: $.components.schemas.*.properties['is_upgraded','encrypt','is_decrypted','snapshot_count','child_count']
+    target: $.components.schemas.*.properties['is_upgraded','encrypt','is_decrypted','snapshot_count','child_count','in_scope']
     update:
       x-go-type-skip-optional-pointer: false
   - description: A parameter that is not given differs from false, 0 and "".
@@ -53,10 +53,18 @@ actions:
     update:
       x-go-type-skip-optional-pointer: false
 
-  - description: Sizes are int64, like sizes in the standard library. sizes.go decodes larger values.
-    target: $.components.schemas['Pool','IntegerProperty'].properties['size','allocated','free','parsed']
+  - description: Go has a type that holds every counter exactly.
+    target: $.components.schemas..[?(@['x-counter'] == true)]
     update:
-      format: int64
+      type: integer
+      format: uint64
+  - description: These sizes have that type too. For the int64 ones, sizes.go decodes larger values.
+    target: $.components.schemas.VdevStats.properties['size','allocated']
+    update:
+      format: uint64
+  - target: $.components.schemas.Pool.properties.dedup_table_size
+    update:
+      format: uint64
 
   - description: Encoding keeps an empty list, which omitempty would drop.
     target: $.components.schemas.*.properties.*

@@ -283,6 +283,11 @@ type Dataset struct {
 	// Example: tank/photos
 	ID string `json:"id"`
 
+	// InScope True inside the client's scope, and false for an ancestor that only leads to it. Only if the query names this field.
+	//
+	// Example: true
+	InScope *bool `json:"in_scope,omitempty"`
+
 	// KeyFormat The encryption key's format.
 	KeyFormat *TextProperty `json:"key_format,omitempty"`
 
@@ -295,6 +300,12 @@ type Dataset struct {
 	//
 	// Example: false
 	Locked *bool `json:"locked,omitempty"`
+
+	// Logicalreferenced Like `referenced`, before compression. From 25.10.
+	Logicalreferenced *IntegerProperty `json:"logicalreferenced,omitempty"`
+
+	// Logicalused Like `used`, before compression. From 25.10.
+	Logicalused *IntegerProperty `json:"logicalused,omitempty"`
 
 	// Managedby The system that manages it, if set.
 	Managedby *TextProperty `json:"managedby,omitempty"`
@@ -335,6 +346,12 @@ type Dataset struct {
 	// Recordsize A filesystem's largest block, in bytes.
 	Recordsize *IntegerProperty `json:"recordsize,omitempty"`
 
+	// Refcompressratio The compression achieved for `referenced`. From 25.10.
+	Refcompressratio *TextProperty `json:"refcompressratio,omitempty"`
+
+	// Referenced Bytes that its current data refers to, which is what `refquota` limits. From 25.10.
+	Referenced *IntegerProperty `json:"referenced,omitempty"`
+
 	// Refquota The limit without descendants; null for none.
 	Refquota *IntegerProperty `json:"refquota,omitempty"`
 
@@ -367,7 +384,7 @@ type Dataset struct {
 	// Sync How synchronous writes are treated.
 	Sync *TextProperty `json:"sync,omitempty"`
 
-	// Tier The storage tier, where tiering is on. From 26.
+	// Tier The storage tier, where tiering is on. From 27.0.
 	Tier *Tier `json:"tier"`
 
 	// Type `FILESYSTEM` or `VOLUME`.
@@ -398,6 +415,9 @@ type Dataset struct {
 
 	// Volsize A volume's size in bytes.
 	Volsize *IntegerProperty `json:"volsize,omitempty"`
+
+	// Written Bytes of `referenced` that were written since the last snapshot. From 25.10.
+	Written *IntegerProperty `json:"written,omitempty"`
 
 	// Xattr How extended attributes are stored.
 	Xattr *Property `json:"xattr,omitempty"`
@@ -647,12 +667,12 @@ type Expansion struct {
 	// BytesReflowed Bytes moved so far.
 	//
 	// Example: 1000000
-	BytesReflowed *uint64 `json:"bytes_reflowed"`
+	BytesReflowed *float64 `json:"bytes_reflowed"`
 
 	// BytesToReflow Bytes to move.
 	//
 	// Example: 4000000
-	BytesToReflow *uint64 `json:"bytes_to_reflow"`
+	BytesToReflow *float64 `json:"bytes_to_reflow"`
 
 	// EndTime When it ended.
 	EndTime *EpochTime `json:"end_time"`
@@ -660,7 +680,7 @@ type Expansion struct {
 	// ExpandingVdev The vdev's index.
 	//
 	// Example: 0
-	ExpandingVdev *uint64 `json:"expanding_vdev"`
+	ExpandingVdev *float64 `json:"expanding_vdev"`
 
 	// Percentage Progress.
 	//
@@ -691,7 +711,7 @@ type IntegerProperty struct {
 	// Parsed The number.
 	//
 	// Example: 1073741824
-	Parsed *uint64 `json:"parsed"`
+	Parsed *int64 `json:"parsed"`
 
 	// Rawvalue The value as ZFS stores it.
 	//
@@ -730,7 +750,7 @@ type ListdirRequest struct {
 
 // Pool A ZFS pool. Its sizes are raw and include RAIDZ parity: usable space is `used` and `available` of the root dataset. `size`, `allocated` and `free` are null while the pool is offline, and on CORE.
 type Pool struct {
-	// AllSed Whether all disks are self-encrypting. From 26.
+	// AllSed Whether all disks are self-encrypting. From 27.0.
 	//
 	// Example: false
 	AllSed *bool `json:"all_sed"`
@@ -738,7 +758,7 @@ type Pool struct {
 	// Allocated Raw space in use in bytes.
 	//
 	// Example: 3000000000000
-	Allocated *uint64 `json:"allocated"`
+	Allocated *int64 `json:"allocated"`
 
 	// AllocatedStr `allocated` as decimal text.
 	//
@@ -756,7 +776,7 @@ type Pool struct {
 	// DedupTableSize Size of the deduplication table in bytes. From 25.04.
 	//
 	// Example: 0
-	DedupTableSize *uint64 `json:"dedup_table_size"`
+	DedupTableSize *int64 `json:"dedup_table_size"`
 
 	// Encrypt The GELI encryption mode; 0 is none. CORE and 22.12.
 	//
@@ -774,7 +794,7 @@ type Pool struct {
 	// Free Raw free space in bytes.
 	//
 	// Example: 5000000000000
-	Free *uint64 `json:"free"`
+	Free *int64 `json:"free"`
 
 	// FreeStr `free` as decimal text.
 	//
@@ -784,7 +804,7 @@ type Pool struct {
 	// Freeing Space that is still being freed in bytes.
 	//
 	// Example: 0
-	Freeing *uint64 `json:"freeing"`
+	Freeing *float64 `json:"freeing"`
 
 	// FreeingStr `freeing` as decimal text.
 	//
@@ -832,7 +852,7 @@ type Pool struct {
 	// Size Raw size in bytes.
 	//
 	// Example: 8000000000000
-	Size *uint64 `json:"size"`
+	Size *int64 `json:"size"`
 
 	// SizeStr `size` as decimal text.
 	//
@@ -947,17 +967,17 @@ type Scan struct {
 	// BytesIssued Bytes verified so far.
 	//
 	// Example: 3000000000000
-	BytesIssued *uint64 `json:"bytes_issued"`
+	BytesIssued *float64 `json:"bytes_issued"`
 
 	// BytesProcessed Bytes to scan in all.
 	//
 	// Example: 3000000000000
-	BytesProcessed *uint64 `json:"bytes_processed"`
+	BytesProcessed *float64 `json:"bytes_processed"`
 
 	// BytesToProcess Bytes scanned so far. TrueNAS swaps this name with `bytes_processed`.
 	//
 	// Example: 3000000000000
-	BytesToProcess *uint64 `json:"bytes_to_process"`
+	BytesToProcess *float64 `json:"bytes_to_process"`
 
 	// EndTime When it ended.
 	EndTime *EpochTime `json:"end_time"`
@@ -965,7 +985,7 @@ type Scan struct {
 	// Errors Errors found.
 	//
 	// Example: 0
-	Errors *uint64 `json:"errors"`
+	Errors *float64 `json:"errors"`
 
 	// Function `SCRUB` or `RESILVER`.
 	//
@@ -1203,17 +1223,17 @@ type VdevStats struct {
 	// Allocated Bytes in use.
 	//
 	// Example: 3000000000000
-	Allocated *uint64 `json:"allocated,omitempty"`
+	Allocated *int64 `json:"allocated,omitempty"`
 
 	// Bytes Bytes by kind, likewise.
 	//
 	// Example: [0,491520,1392640,0,0,0,0]
-	Bytes *[]uint64 `json:"bytes,omitempty"`
+	Bytes *[]float64 `json:"bytes,omitempty"`
 
 	// ChecksumErrors Blocks with a wrong checksum.
 	//
 	// Example: 0
-	ChecksumErrors *uint64 `json:"checksum_errors,omitempty"`
+	ChecksumErrors *float64 `json:"checksum_errors,omitempty"`
 
 	// ConfiguredAshift The sector size in use, as a power of two.
 	//
@@ -1238,7 +1258,7 @@ type VdevStats struct {
 	// Fragmentation Fragmentation in percent. ZFS reports 2^64-1 when it is unknown.
 	//
 	// Example: 12
-	Fragmentation *uint64 `json:"fragmentation"`
+	Fragmentation *float64 `json:"fragmentation"`
 
 	// LogicalAshift The logical sector size, likewise.
 	//
@@ -1248,7 +1268,7 @@ type VdevStats struct {
 	// Ops Operations by kind; index 1 is reads and 2 is writes.
 	//
 	// Example: [0,120,340,0,0,0,0]
-	Ops *[]uint64 `json:"ops,omitempty"`
+	Ops *[]float64 `json:"ops,omitempty"`
 
 	// PhysicalAshift The physical sector size, likewise.
 	//
@@ -1258,17 +1278,17 @@ type VdevStats struct {
 	// ReadErrors Failed reads.
 	//
 	// Example: 0
-	ReadErrors *uint64 `json:"read_errors,omitempty"`
+	ReadErrors *float64 `json:"read_errors,omitempty"`
 
 	// SelfHealed Bytes repaired.
 	//
 	// Example: 0
-	SelfHealed *uint64 `json:"self_healed,omitempty"`
+	SelfHealed *float64 `json:"self_healed,omitempty"`
 
 	// Size Size in bytes.
 	//
 	// Example: 8000000000000
-	Size *uint64 `json:"size,omitempty"`
+	Size *int64 `json:"size,omitempty"`
 
 	// Timestamp Nanoseconds since the vdev was loaded.
 	//
@@ -1278,7 +1298,7 @@ type VdevStats struct {
 	// WriteErrors Failed writes.
 	//
 	// Example: 0
-	WriteErrors *uint64 `json:"write_errors,omitempty"`
+	WriteErrors *float64 `json:"write_errors,omitempty"`
 }
 
 // ExtraIsUpgraded defines model for ExtraIsUpgraded.
@@ -1361,7 +1381,7 @@ type ListAlertsParams struct {
 	// Offset Skip this many entries.
 	Offset *Offset `form:"offset,omitempty" json:"offset,omitempty"`
 
-	// Sort Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`.
+	// Sort Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`. A number sent as text, such as `used.rawvalue`, sorts as a number.
 	Sort *Sort `form:"sort,omitempty" json:"sort,omitempty"`
 
 	// Fields Only these fields, such as `type` and `used.parsed`, and the schema's required fields.
@@ -1418,7 +1438,7 @@ type ListPoolsParams struct {
 	// Offset Skip this many entries.
 	Offset *Offset `form:"offset,omitempty" json:"offset,omitempty"`
 
-	// Sort Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`.
+	// Sort Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`. A number sent as text, such as `used.rawvalue`, sorts as a number.
 	Sort *Sort `form:"sort,omitempty" json:"sort,omitempty"`
 
 	// Fields Only these fields, such as `type` and `used.parsed`, and the schema's required fields.
@@ -1487,7 +1507,7 @@ type ListDatasetsParams struct {
 	// Offset Skip this many entries.
 	Offset *Offset `form:"offset,omitempty" json:"offset,omitempty"`
 
-	// Sort Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`.
+	// Sort Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`. A number sent as text, such as `used.rawvalue`, sorts as a number.
 	Sort *Sort `form:"sort,omitempty" json:"sort,omitempty"`
 
 	// Fields Only these fields, such as `type` and `used.parsed`, and the schema's required fields.
@@ -1562,7 +1582,7 @@ type ListReplicationTasksParams struct {
 	// Offset Skip this many entries.
 	Offset *Offset `form:"offset,omitempty" json:"offset,omitempty"`
 
-	// Sort Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`.
+	// Sort Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`. A number sent as text, such as `used.rawvalue`, sorts as a number.
 	Sort *Sort `form:"sort,omitempty" json:"sort,omitempty"`
 
 	// Fields Only these fields, such as `type` and `used.parsed`, and the schema's required fields.

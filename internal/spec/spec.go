@@ -114,7 +114,8 @@ func (index schemaIndex) convert(declared *openapi3.Schema) *jsonvalue.Schema {
 	case declaredType.Is(openapi3.TypeBoolean):
 		schema.Scalar = jsonvalue.Bool
 	case declaredType.Is(openapi3.TypeInteger), declaredType.Is(openapi3.TypeNumber):
-		schema.Scalar, schema.IsInteger = jsonvalue.Number, declaredType.Is(openapi3.TypeInteger)
+		schema.Scalar = jsonvalue.Number
+		schema.IsInteger = declaredType.Is(openapi3.TypeInteger) || declared.Extensions["x-counter"] == true
 	}
 	return schema
 }

@@ -16,6 +16,8 @@ func TestSchemasAreAllowlistsWithTypes(t *testing.T) {
 	require.Nil(t, pool.Member("encryptkey"))
 	require.Equal(t, jsonvalue.Bool, pool.Member("healthy").Scalar)
 	require.True(t, pool.Member("id").IsInteger)
+	require.True(t, pool.Member("scan").Member("errors").IsInteger)
+	require.False(t, pool.Member("scan").Member("percentage").IsInteger)
 	require.Equal(t, "ONLINE", pool.Member("status").Normalize("online"))
 	require.Equal(t, "tank/a", dataset.Member("name").Normalize("tank/a//"))
 	require.Same(t, dataset, dataset.Member("children").Items)

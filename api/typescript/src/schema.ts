@@ -350,7 +350,7 @@ export interface components {
              */
             warning?: boolean;
             /**
-             * Format: uint64
+             * Format: int64
              * @description Raw size in bytes.
              * @example 8000000000000
              */
@@ -361,7 +361,7 @@ export interface components {
              */
             size_str?: string | null;
             /**
-             * Format: uint64
+             * Format: int64
              * @description Raw space in use in bytes.
              * @example 3000000000000
              */
@@ -372,7 +372,7 @@ export interface components {
              */
             allocated_str?: string | null;
             /**
-             * Format: uint64
+             * Format: int64
              * @description Raw free space in bytes.
              * @example 5000000000000
              */
@@ -383,7 +383,7 @@ export interface components {
              */
             free_str?: string | null;
             /**
-             * Format: uint64
+             * Format: double
              * @description Space that is still being freed in bytes.
              * @example 0
              */
@@ -399,7 +399,7 @@ export interface components {
              */
             fragmentation?: string | null;
             /**
-             * Format: uint64
+             * Format: int64
              * @description Size of the deduplication table in bytes. From 25.04.
              * @example 0
              */
@@ -423,7 +423,7 @@ export interface components {
              */
             is_upgraded?: boolean;
             /**
-             * @description Whether all disks are self-encrypting. From 26.
+             * @description Whether all disks are self-encrypting. From 27.0.
              * @example false
              */
             all_sed?: boolean | null;
@@ -473,25 +473,25 @@ export interface components {
              */
             percentage?: number | null;
             /**
-             * Format: uint64
+             * Format: double
              * @description Bytes scanned so far. TrueNAS swaps this name with `bytes_processed`.
              * @example 3000000000000
              */
             bytes_to_process?: number | null;
             /**
-             * Format: uint64
+             * Format: double
              * @description Bytes to scan in all.
              * @example 3000000000000
              */
             bytes_processed?: number | null;
             /**
-             * Format: uint64
+             * Format: double
              * @description Bytes verified so far.
              * @example 3000000000000
              */
             bytes_issued?: number | null;
             /**
-             * Format: uint64
+             * Format: double
              * @description Errors found.
              * @example 0
              */
@@ -511,7 +511,7 @@ export interface components {
              */
             state?: string | null;
             /**
-             * Format: uint64
+             * Format: double
              * @description The vdev's index.
              * @example 0
              */
@@ -521,13 +521,13 @@ export interface components {
             /** @description When it ended. */
             end_time?: components["schemas"]["EpochTime"];
             /**
-             * Format: uint64
+             * Format: double
              * @description Bytes to move.
              * @example 4000000
              */
             bytes_to_reflow?: number | null;
             /**
-             * Format: uint64
+             * Format: double
              * @description Bytes moved so far.
              * @example 1000000
              */
@@ -618,37 +618,37 @@ export interface components {
              */
             timestamp?: number;
             /**
-             * Format: uint64
+             * Format: double
              * @description Failed reads.
              * @example 0
              */
             read_errors?: number;
             /**
-             * Format: uint64
+             * Format: double
              * @description Failed writes.
              * @example 0
              */
             write_errors?: number;
             /**
-             * Format: uint64
+             * Format: double
              * @description Blocks with a wrong checksum.
              * @example 0
              */
             checksum_errors?: number;
             /**
-             * Format: uint64
+             * Format: int64
              * @description Size in bytes.
              * @example 8000000000000
              */
             size?: number;
             /**
-             * Format: uint64
+             * Format: int64
              * @description Bytes in use.
              * @example 3000000000000
              */
             allocated?: number;
             /**
-             * Format: uint64
+             * Format: double
              * @description Bytes repaired.
              * @example 0
              */
@@ -672,7 +672,7 @@ export interface components {
              */
             physical_ashift?: number;
             /**
-             * Format: uint64
+             * Format: double
              * @description Fragmentation in percent. ZFS reports 2^64-1 when it is unknown.
              * @example 12
              */
@@ -886,6 +886,11 @@ export interface components {
              */
             child_count?: number;
             /**
+             * @description True inside the client's scope, and false for an ancestor that only leads to it. Only if the query names this field.
+             * @example true
+             */
+            in_scope?: boolean;
+            /**
              * @description Where it is mounted. Null for a volume.
              * @example /mnt/tank/photos
              */
@@ -928,6 +933,14 @@ export interface components {
             usedbyrefreservation?: components["schemas"]["IntegerProperty"];
             /** @description Bytes used by snapshots. From 22.12. */
             usedbysnapshots?: components["schemas"]["IntegerProperty"];
+            /** @description Bytes that its current data refers to, which is what `refquota` limits. From 25.10. */
+            referenced?: components["schemas"]["IntegerProperty"];
+            /** @description Like `used`, before compression. From 25.10. */
+            logicalused?: components["schemas"]["IntegerProperty"];
+            /** @description Like `referenced`, before compression. From 25.10. */
+            logicalreferenced?: components["schemas"]["IntegerProperty"];
+            /** @description Bytes of `referenced` that were written since the last snapshot. From 25.10. */
+            written?: components["schemas"]["IntegerProperty"];
             /** @description The limit with descendants, in bytes; null for none. */
             quota?: components["schemas"]["IntegerProperty"];
             /** @description The limit without descendants; null for none. */
@@ -954,6 +967,8 @@ export interface components {
             compression?: components["schemas"]["TextProperty"];
             /** @description The compression achieved. */
             compressratio?: components["schemas"]["TextProperty"];
+            /** @description The compression achieved for `referenced`. From 25.10. */
+            refcompressratio?: components["schemas"]["TextProperty"];
             /** @description The deduplication setting. */
             deduplication?: components["schemas"]["TextProperty"];
             /** @description How synchronous writes are treated. */
@@ -1000,13 +1015,13 @@ export interface components {
             user_properties?: {
                 [key: string]: components["schemas"]["Property"];
             };
-            /** @description The storage tier, where tiering is on. From 26. */
+            /** @description The storage tier, where tiering is on. From 27.0. */
             tier?: components["schemas"]["Tier"];
         };
         /** @description A ZFS property that is a number. */
         IntegerProperty: {
             /**
-             * Format: uint64
+             * Format: int64
              * @description The number.
              * @example 1073741824
              */
@@ -1475,7 +1490,7 @@ export interface components {
                 "application/json": components["schemas"]["Error"];
             };
         };
-        /** @description The route, path or `Host` is outside the client's scope. */
+        /** @description The route, path or `Host` is outside the client's scope (errno 13), or the path leads through a symlink (errno 40). */
         Forbidden: {
             headers: {
                 [name: string]: unknown;
@@ -1511,7 +1526,7 @@ export interface components {
                 "application/json": components["schemas"]["Error"];
             };
         };
-        /** @description The client is past its share of the queue. */
+        /** @description This client's queue is full. Other clients are not affected. */
         TooManyRequests: {
             headers: {
                 "Retry-After": components["headers"]["Retry-After"];
@@ -1565,7 +1580,7 @@ export interface components {
         Limit: number;
         /** @description Skip this many entries. */
         Offset: number;
-        /** @description Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`. */
+        /** @description Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`. A number sent as text, such as `used.rawvalue`, sorts as a number. */
         Sort: string[];
         /** @description Only these fields, such as `type` and `used.parsed`, and the schema's required fields. */
         Fields: string[];
@@ -1624,7 +1639,7 @@ export interface operations {
                 limit?: components["parameters"]["Limit"];
                 /** @description Skip this many entries. */
                 offset?: components["parameters"]["Offset"];
-                /** @description Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`. */
+                /** @description Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`. A number sent as text, such as `used.rawvalue`, sorts as a number. */
                 sort?: components["parameters"]["Sort"];
                 /** @description Only these fields, such as `type` and `used.parsed`, and the schema's required fields. */
                 fields?: components["parameters"]["Fields"];
@@ -1747,7 +1762,7 @@ export interface operations {
                 limit?: components["parameters"]["Limit"];
                 /** @description Skip this many entries. */
                 offset?: components["parameters"]["Offset"];
-                /** @description Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`. */
+                /** @description Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`. A number sent as text, such as `used.rawvalue`, sorts as a number. */
                 sort?: components["parameters"]["Sort"];
                 /** @description Only these fields, such as `type` and `used.parsed`, and the schema's required fields. */
                 fields?: components["parameters"]["Fields"];
@@ -1814,7 +1829,7 @@ export interface operations {
                 "If-None-Match"?: components["parameters"]["IfNoneMatch"];
             };
             path: {
-                /** @description The dataset's full name. In the URL, each `/` is `%2F`. */
+                /** @description The dataset's full name. In the URL, each `/` may be plain or `%2F`. */
                 id: string;
             };
             cookie?: never;
@@ -2008,7 +2023,7 @@ export interface operations {
                 limit?: components["parameters"]["Limit"];
                 /** @description Skip this many entries. */
                 offset?: components["parameters"]["Offset"];
-                /** @description Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`. */
+                /** @description Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`. A number sent as text, such as `used.rawvalue`, sorts as a number. */
                 sort?: components["parameters"]["Sort"];
                 /** @description Only these fields, such as `type` and `used.parsed`, and the schema's required fields. */
                 fields?: components["parameters"]["Fields"];
@@ -2065,7 +2080,7 @@ export interface operations {
                 limit?: components["parameters"]["Limit"];
                 /** @description Skip this many entries. */
                 offset?: components["parameters"]["Offset"];
-                /** @description Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`. */
+                /** @description Fields to sort by, the first dominating. A leading `-` reverses, as in `-used.parsed`. A number sent as text, such as `used.rawvalue`, sorts as a number. */
                 sort?: components["parameters"]["Sort"];
                 /** @description Only these fields, such as `type` and `used.parsed`, and the schema's required fields. */
                 fields?: components["parameters"]["Fields"];

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/url"
@@ -73,7 +74,7 @@ func assertBadRequest(t *testing.T, result response, name, request string) {
 }
 
 func TestServedSpecIsValidAndEqualsTheEmbeddedOne(t *testing.T) {
-	f := startContractFacade(t, "26", nil)
+	f := startContractFacade(t, "27", nil)
 	assert.Equal(t, "application/json", f.get("/truenas/openapi.json").header.Get("Content-Type"))
 	served := f.loadServedSpec()
 	require.NoError(t, served.Validate(t.Context()))
@@ -83,7 +84,7 @@ func TestServedSpecIsValidAndEqualsTheEmbeddedOne(t *testing.T) {
 }
 
 func TestServedSpecSuitsAnySDKGenerator(t *testing.T) {
-	f := startContractFacade(t, "26", nil)
+	f := startContractFacade(t, "27", nil)
 	for _, keyword := range []string{`"anyOf"`, `"oneOf"`, `"x-go-`} {
 		assert.False(t, strings.Contains(f.get("/truenas/openapi.json").body, keyword), keyword)
 	}
@@ -117,6 +118,20 @@ func TestServedSpecSuitsAnySDKGenerator(t *testing.T) {
 	}
 }
 
+func TestServedSpecHasNoNumberThatAGeneratorNarrows(t *testing.T) {
+	f := startContractFacade(t, "27", nil)
+	formatByType := map[string]string{"integer": "int64", "number": "double"}
+	for name, schema := range f.loadServedSpec().Components.Schemas {
+		for field, property := range schema.Value.Properties {
+			scalar := cmp.Or(property.Value.Items, property).Value
+			if scalar.Type == nil || field == "errno" {
+				continue
+			}
+			assert.Equal(t, formatByType[scalar.Type.Slice()[0]], scalar.Format, "%s.%s", name, field)
+		}
+	}
+}
+
 func TestEveryResponseMatchesItsSchemaAndDeclaredHeaders(t *testing.T) {
 	t.Parallel()
 	for _, release := range allReleases {
@@ -143,7 +158,7 @@ func TestIfNoneMatchGives304OnEveryOperation(t *testing.T) {
 }
 
 func TestDeclaredParameterOfWrongTypeIs400(t *testing.T) {
-	f := startContractFacade(t, "26", nil)
+	f := startContractFacade(t, "27", nil)
 	invalidValuesByType := map[string][]string{
 		"boolean": {"maybe", "2", "", "1.5"}, "integer": {"abc", "", "1,2", "0x10", "abcdefghijklmnopqrstuvwxyz", "a.b"}, "array": {"colour"},
 	}
@@ -188,7 +203,7 @@ func collectFieldTypes(typeByField map[string]string, field string, schema *open
 }
 
 func TestFilterValueOfWrongTypeIs400ForEveryField(t *testing.T) {
-	f := startContractFacade(t, "26", nil)
+	f := startContractFacade(t, "27", nil)
 	for _, operation := range f.listOperations() {
 		if operation.responseSchema().Items == nil {
 			continue
@@ -215,7 +230,7 @@ func TestFilterValueOfWrongTypeIs400ForEveryField(t *testing.T) {
 }
 
 func TestFilterValueOfWrongTypeIs400ForEveryOperator(t *testing.T) {
-	f := startContractFacade(t, "26", nil)
+	f := startContractFacade(t, "27", nil)
 	for _, operator := range []string{"eq", "neq", "gt", "gte", "lt", "lte", "regex", "in", "nin", "rin", "rnin", "^", "!^", "$", "!$", "C="} {
 		for _, field := range []string{"id", "healthy", "scan.errors", "scan.end_time.$date"} {
 			query := url.QueryEscape(field+"__"+operator) + "=abc"
@@ -228,7 +243,7 @@ func TestFilterValueOfWrongTypeIs400ForEveryOperator(t *testing.T) {
 }
 
 func TestEveryDeclaredParameterHasAnEffect(t *testing.T) {
-	f := startContractFacade(t, "26", nil)
+	f := startContractFacade(t, "27", nil)
 	const fastFree, appsUsed, appsAvailable = "498216206336", "332859965440", "204010946560"
 	valueByParameter := map[string]string{
 		"limit": "1", "offset": "1", "sort": "-id", "fields": "id", "extra.is_upgraded": "true", "extra.flat": "false", "extra.retrieve_children": "false",
@@ -266,7 +281,7 @@ func TestEveryDeclaredParameterHasAnEffect(t *testing.T) {
 }
 
 func TestEquivalentQueryStringsGiveTheSameResponse(t *testing.T) {
-	f := startContractFacade(t, "26", nil)
+	f := startContractFacade(t, "27", nil)
 	for canonical, variants := range map[string][]string{
 		"pool?healthy=true": {"healthy=TRUE", "healthy=True", "healthy=1", "healthy=true%0A", "healthy=true%0D%0A", "healthy=true&healthy=true", "healthy__eq=true"},
 		"pool?id=2":         {"id=02", "id=2%0A", "id=2.0", "id=2&id=2", "status=degraded", "status=DEGRADED%0A", "name=fast/", "name=fast%0D%0A"},
@@ -295,7 +310,7 @@ func TestEquivalentQueryStringsGiveTheSameResponse(t *testing.T) {
 }
 
 func TestEquivalentBodiesGiveTheSameResponse(t *testing.T) {
-	f := startContractFacade(t, "26", nil)
+	f := startContractFacade(t, "27", nil)
 	for _, prefix := range []string{"query-", "query_", ""} {
 		members := fmt.Sprintf(`"%[1]sfilters":[["name","^","f"],["path","!=",null]],"%[1]soptions":{"select":["name"],"limit":1}`, prefix)
 		for _, contentType := range []string{"", "application/json", "application/json; charset=utf-16", "text/plain", "application/x-www-form-urlencoded", "multipart/form-data"} {
@@ -318,7 +333,7 @@ func TestListdirFilterKeepsExactDigits(t *testing.T) {
 }
 
 func TestListdirPathLimitIs1024Characters(t *testing.T) {
-	f := startContractFacade(t, "26", nil)
+	f := startContractFacade(t, "27", nil)
 	path := "/mnt/tank" + strings.Repeat("/"+strings.Repeat("é", 34), 29)
 	require.Len(t, []rune(path), 1024)
 	f.listdir(path).requireError(422, "does not exist")
@@ -326,7 +341,7 @@ func TestListdirPathLimitIs1024Characters(t *testing.T) {
 }
 
 func TestFieldsAddsTheRequiredFields(t *testing.T) {
-	f := startContractFacade(t, "26", nil)
+	f := startContractFacade(t, "27", nil)
 	optionalFieldByPath := map[string]string{"pool": "free", "pool/dataset": "type", listdirPath: "size", "alert/list": "formatted", "replication": "state"}
 	for _, operation := range f.listOperations() {
 		items := operation.responseSchema().Items
@@ -347,14 +362,14 @@ func TestFieldsAddsTheRequiredFields(t *testing.T) {
 }
 
 func TestFieldsInsideChildrenKeepsTheResponseValid(t *testing.T) {
-	f := startContractFacade(t, "26", nil)
+	f := startContractFacade(t, "27", nil)
 	f.get("pool/dataset?fields=children").requireSchema("Dataset")
 	f.get("pool/dataset?extra.properties=[]").requireSchema("Dataset")
 	f.get("pool/dataset?fields=children.*.type").requireError(400, "children")
 }
 
 func TestParentListsOneLevel(t *testing.T) {
-	f := startContractFacade(t, "26", nil)
+	f := startContractFacade(t, "27", nil)
 	for query, expected := range map[string]string{
 		"parent=tank/apps&sort=name":                   "tank/apps/gitea tank/apps/nextcloud tank/apps/staging",
 		"parent=tank/apps&sort=-name&offset=1&limit=1": "tank/apps/nextcloud",
@@ -372,7 +387,7 @@ func TestParentListsOneLevel(t *testing.T) {
 
 func TestChildCountIsPresentOnlyWhenNamedAndCountsVisibleChildren(t *testing.T) {
 	t.Parallel()
-	nas := startNAS(t, "26", fakenas.Sample())
+	nas := startNAS(t, "27", fakenas.Sample())
 	const query = "pool/dataset?id=tank/apps&extra.retrieve_children=false&select=child_count"
 	f := startFacade(t, nas)
 	f.get(query).requireJSON(`[{"child_count":3}]`)
@@ -388,7 +403,7 @@ func TestPoolSizesAreNullOnCORE(t *testing.T) {
 }
 
 func TestHealthRoutesAcceptHEAD(t *testing.T) {
-	f := startContractFacade(t, "26", nil)
+	f := startContractFacade(t, "27", nil)
 	f.waitForStatus("/readyz", 200)
 	for _, path := range []string{"/healthz", "/readyz"} {
 		assert.Empty(t, f.do("HEAD", path, "").requireOK().body)
@@ -407,7 +422,7 @@ func TestUnusualPoolsPassUnchangedAndDecode(t *testing.T) {
 	for _, name := range []string{"pool-unsigned-counter.json", "pool-draid.json", "pool-zero-values.json"} {
 		t.Run(name, func(t *testing.T) {
 			upstream := readUpstreamCase(t, name)
-			f := startContractFacade(t, "26", map[string][]byte{fakenas.PoolQuery: upstream})
+			f := startContractFacade(t, "27", map[string][]byte{fakenas.PoolQuery: upstream})
 			expected := decode[[]object](t, string(upstream))
 			for _, pool := range expected {
 				maps.Copy(pool, object{"size": nil, "allocated": nil, "free": nil})

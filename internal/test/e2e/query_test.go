@@ -22,7 +22,7 @@ func startQueryFacade(t *testing.T) *facade {
 		{"id":3,"name":"Straße","status":"ONLINE","healthy":true,"size":9007199254740992,"fragmentation":"60",
 		 "scan":{"state":"SCANNING","end_time":null},"topology":{"data":[]}},
 		{"id":4,"name":"007","status":"ONLINE","healthy":false}]`)}
-	return startFacade(t, startNAS(t, "26", fixture), cacheAll)
+	return startFacade(t, startNAS(t, "27", fixture), cacheAll)
 }
 
 // sendQuery sends a query as a body if it is JSON, and else as the query string.

@@ -2,6 +2,7 @@ package authn
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -13,8 +14,6 @@ import (
 	"net/url"
 	"path/filepath"
 	"strings"
-
-	"github.com/go-jose/go-jose/v4"
 )
 
 const (
@@ -25,25 +24,49 @@ const (
 
 // issuerConfig identifies an issuer.
 type issuerConfig struct {
-	url    string // from normalizeIssuerURL
-	caFile string // empty for the system's certificates
+	url          string // from normalizeIssuerURL
+	discoveryURL string // empty if the discovery document is below url
+	caFile       string // empty for the system's certificates
 }
 
 // normalizeIssuerURL drops a trailing slash, on which providers differ. A token's iss claim must
 // still equal the issuer in the discovery document exactly.
 func normalizeIssuerURL(text string) string { return strings.TrimSuffix(text, "/") }
 
-func parseIssuerConfig(issuerURL, caFile, directory string) (issuerConfig, error) {
-	parsed, err := url.Parse(issuerURL)
-	if err != nil || !strings.HasPrefix(issuerURL, "https://") || parsed.Hostname() == "" || parsed.User != nil || strings.ContainsAny(issuerURL, "?#") {
+// parseIssuerConfig takes an empty discoveryURL and caFile for keys that were not given.
+func parseIssuerConfig(issuerURL, discoveryURL, caFile, directory string) (issuerConfig, error) {
+	if !isHTTPSURL(issuerURL) || strings.Contains(issuerURL, "?") {
 		return issuerConfig{}, errors.New("issuer must be an https:// URL without credentials, query or fragment, as in the tokens' iss claim")
+	}
+	if discoveryURL != "" && !isHTTPSURL(discoveryURL) {
+		return issuerConfig{}, errors.New("discovery_url must be an https:// URL without credentials or fragment")
 	}
 	if caFile != "" && !filepath.IsAbs(caFile) {
 		caFile = filepath.Join(directory, caFile)
 	}
-	config := issuerConfig{url: normalizeIssuerURL(strings.TrimSuffix(issuerURL, discoveryPath)), caFile: caFile}
-	_, err = config.loadRootCAs()
+	config := issuerConfig{
+		url: normalizeIssuerURL(strings.TrimSuffix(issuerURL, discoveryPath)), discoveryURL: discoveryURL, caFile: caFile,
+	}
+	_, err := config.loadRootCAs()
 	return config, err
+}
+
+func isHTTPSURL(text string) bool {
+	parsed, err := url.Parse(text)
+	return err == nil && strings.HasPrefix(text, "https://") && parsed.Hostname() != "" && parsed.User == nil &&
+		!strings.Contains(text, "#")
+}
+
+// buildDocumentURL appends discoveryPath, unless discovery_url already names a well-known document.
+func (c issuerConfig) buildDocumentURL() string {
+	base, query, hasQuery := strings.Cut(cmp.Or(c.discoveryURL, c.url), "?")
+	if c.discoveryURL == "" || !strings.Contains(base, "/.well-known/") {
+		base = strings.TrimSuffix(base, "/") + discoveryPath
+	}
+	if hasQuery {
+		return base + "?" + query
+	}
+	return base
 }
 
 // loadRootCAs returns nil for the system's certificates.
@@ -76,11 +99,12 @@ func (c issuerConfig) fetchKeys(ctx context.Context) (*keySet, error) {
 		Issuer  string `json:"issuer"`
 		JWKSURI string `json:"jwks_uri"`
 	}
-	if err := getJSON(ctx, client, c.url+discoveryPath, &discovery); err != nil {
+	if err := getJSON(ctx, client, c.buildDocumentURL(), &discovery); err != nil {
 		return nil, fmt.Errorf("discovery document: %w", err)
 	}
 	if normalizeIssuerURL(discovery.Issuer) != c.url {
-		return nil, fmt.Errorf("the discovery document names issuer %.200q, and the clients file %q", discovery.Issuer, c.url)
+		return nil, fmt.Errorf("the discovery document names issuer %.200q, and the clients file %q; "+
+			"set issuer to the tokens' iss claim, and discovery_url to where the document is", discovery.Issuer, c.url)
 	}
 	var document struct {
 		Keys []jsontext.Value `json:"keys"`
@@ -91,15 +115,7 @@ func (c issuerConfig) fetchKeys(ctx context.Context) (*keySet, error) {
 	if document.Keys == nil {
 		return nil, fmt.Errorf("jwks_uri %.200q: the response has no keys member", discovery.JWKSURI)
 	}
-	keys := &keySet{issuerURL: discovery.Issuer}
-	for _, text := range document.Keys {
-		// RFC 7517 says to ignore keys of an unknown type.
-		var key jose.JSONWebKey
-		if key.UnmarshalJSON(text) == nil && key.IsPublic() && key.Use != "enc" {
-			keys.keys = append(keys.keys, key)
-		}
-	}
-	return keys, nil
+	return parseKeySet(discovery.Issuer, document.Keys), nil
 }
 
 func getJSON(ctx context.Context, client *http.Client, documentURL string, target any) error {
@@ -118,6 +134,8 @@ func getJSON(ctx context.Context, client *http.Client, documentURL string, targe
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return fmt.Errorf("status %d: it must be readable without credentials; on Kubernetes, bind the ClusterRole "+
 			"system:service-account-issuer-discovery to the group system:unauthenticated", response.StatusCode)
+	case http.StatusNotFound:
+		return fmt.Errorf("status 404 for %.200q; check the entry's issuer and discovery_url", documentURL)
 	default:
 		return fmt.Errorf("status %d", response.StatusCode)
 	}

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
-	"encoding/json/v2"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -64,11 +64,11 @@ func (e Entry) Issue(widest *policy.Scope) (token, lines string, err error) {
 	targets := getGrantTargets(&e.Grant)
 	for _, key := range []string{"routes", "datasets", "paths", "user_properties"} {
 		if list := *targets[key].(*[]string); list != nil {
-			text, err := json.Marshal(list) // JSON is YAML, with every item quoted
-			if err != nil {
-				return "", "", err
+			var items []string
+			for _, item := range list {
+				items = append(items, strconv.Quote(item)) // YAML has the same escapes, and would fold a literal U+0085
 			}
-			fmt.Fprintf(&out, "    %s: %s\n", key, text)
+			fmt.Fprintf(&out, "    %s: [%s]\n", key, strings.Join(items, ","))
 		}
 	}
 	if e.Expires != "" {

@@ -3,10 +3,12 @@
 package authn
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"io"
 	"os"
 	"path/filepath"
@@ -18,8 +20,8 @@ import (
 	"github.com/truenas-facade/truenas-facade/internal/policy"
 )
 
-// maxFileBytes is also the size limit of a Kubernetes Secret.
-const maxFileBytes = 1 << 20
+// maxFileBytes holds about 60,000 clients that have datasets, paths and expires.
+const maxFileBytes = 16 << 20
 
 // The errors of Authenticate. Their text is safe to send to a client.
 var (
@@ -55,7 +57,7 @@ type File struct {
 	path           string
 	instance       *policy.Scope
 	log            *zap.Logger
-	initialContent []byte
+	initialDigest  uint64
 	index          atomic.Pointer[clientIndex]
 	reloadOK       atomic.Bool
 	reloadRequests chan struct{}
@@ -73,7 +75,7 @@ func Open(path string, instance *policy.Scope, log *zap.Logger) (*File, error) {
 	if err := errors.Join(append(entryErrors, err)...); err != nil {
 		return nil, err
 	}
-	f.initialContent = content
+	f.initialDigest = maphash.Bytes(digestSeed, content)
 	f.setEntries(entries)
 	f.reloadOK.Store(true)
 	return f, nil
@@ -135,12 +137,19 @@ func (f *File) ListClients() (clients []*Client) {
 
 // readFilePrefix reads at most maxFileBytes+1 bytes, so that parseFile can detect an oversized file.
 func readFilePrefix(path string) ([]byte, error) {
+	var content bytes.Buffer
+	err := copyFilePrefix(&content, path)
+	return content.Bytes(), err
+}
+
+func copyFilePrefix(destination io.Writer, path string) error {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	_, err = io.Copy(destination, io.LimitReader(file, maxFileBytes+1))
+	return err
 }
 
 type tokenHash [sha256.Size]byte

@@ -59,7 +59,7 @@ func parseFile(content []byte, instance *policy.Scope, directory string) (entrie
 
 func decodeDocument(content []byte) (root *yaml.Node, err error) {
 	if len(content) > maxFileBytes {
-		return nil, errors.New("the file is over 1 MiB")
+		return nil, fmt.Errorf("the file is over %d MiB", maxFileBytes>>20)
 	}
 	var document yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(content))

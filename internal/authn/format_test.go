@@ -46,7 +46,7 @@ func TestOpenRejectsInvalidFileWithLineNumber(t *testing.T) {
 		"!!null [a]\n":                                                "line 1: expected keys",
 		"version: one\n":                                              "line 1: version must be a number",
 		"version: 2\n":                                                "format version 2",
-		strings.Repeat("#", maxFileBytes+1):                           "1 MiB",
+		strings.Repeat("#", maxFileBytes+1):                           "16 MiB",
 
 		rule("https://", "http://"):                     "line 3: issuer must be an https:// URL",
 		rule("https://", ""):                            "issuer must be an https:// URL",

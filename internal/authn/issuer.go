@@ -3,11 +3,10 @@ package authn
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
-	"github.com/coreos/go-oidc/v3/oidc"
-	"github.com/go-jose/go-jose/v4"
 	"go.uber.org/zap"
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
@@ -26,10 +25,7 @@ const (
 	fetchBurst       = 3
 )
 
-var (
-	errUnknownKeyID = errors.New("the issuer has no key with the token's kid")
-	errVerification = errors.New("the signature, the iss claim or the nbf claim is invalid")
-)
+var errNoUsableKey = errors.New("it publishes no usable signing key; a provider that signs with HS256 needs an RSA or ECDSA key")
 
 // issuer holds one issuer's signing keys. oidc.RemoteKeySet would fetch them for every invalid
 // token, and would not drop a withdrawn key until then.
@@ -46,12 +42,6 @@ type issuerState struct {
 	keys      *keySet
 	fetchedAt time.Time // of keys; zero before the first successful fetch
 	failedAt  time.Time // of the last fetch; zero if it succeeded
-}
-
-// keySet is what an issuer publishes.
-type keySet struct {
-	issuerURL string // the exact value of the iss claim
-	keys      []jose.JSONWebKey
 }
 
 func newIssuer(config issuerConfig, log *zap.Logger) *issuer {
@@ -113,26 +103,14 @@ func (i *issuer) updateState() {
 		return
 	}
 	i.state.Store(&issuerState{keys: keys, fetchedAt: time.Now()})
-	if previous.keys == nil || !previous.failedAt.IsZero() {
-		i.log.Info("fetched the signing keys of an OIDC issuer", zap.Int("key_count", len(keys.keys)))
+	if previous.keys != nil && previous.failedAt.IsZero() &&
+		len(previous.keys.keys) == len(keys.keys) && slices.Equal(previous.keys.dropped, keys.dropped) {
+		return
 	}
-}
-
-func (s *keySet) verifyToken(ctx context.Context, token *unverifiedToken, audience string) (claims map[string]any, err error) {
-	var candidates oidc.StaticKeySet
-	for _, key := range s.keys {
-		if token.header.KeyID == "" || key.KeyID == token.header.KeyID {
-			candidates.PublicKeys = append(candidates.PublicKeys, key.Key)
-		}
+	droppedKeys := zap.Strings("dropped_keys", keys.dropped)
+	if len(keys.keys) == 0 {
+		i.log.Error("no token of an OIDC issuer can be verified", droppedKeys, zap.Error(errNoUsableKey))
+		return
 	}
-	if len(candidates.PublicKeys) == 0 {
-		return nil, errUnknownKeyID
-	}
-	// parseJWT has checked the algorithm against signatureAlgorithms.
-	config := &oidc.Config{ClientID: audience, SupportedSigningAlgs: []string{token.header.Algorithm}}
-	verified, err := oidc.NewVerifier(s.issuerURL, &candidates, config).Verify(ctx, token.text)
-	if err != nil || verified.Claims(&claims) != nil {
-		return nil, errVerification // err may quote the token
-	}
-	return claims, nil
+	i.log.Info("fetched the signing keys of an OIDC issuer", zap.Int("key_count", len(keys.keys)), droppedKeys)
 }

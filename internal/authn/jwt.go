@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	maxTokenBytes   = 32 << 10 // the limit of all request headers
-	maxSubjectBytes = 512      // OIDC allows 255, and a ServiceAccount's subject has up to 339
+	maxTokenBytes   = 128 << 10 // the limit of all request headers
+	maxSubjectBytes = 512       // OIDC allows 255, and a ServiceAccount's subject has up to 339
+	logoutEvent     = "http://schemas.openid.net/event/backchannel-logout"
 	// tokenCacheTTL bounds how long a cached token outlives its signing key.
 	tokenCacheTTL = 5 * time.Minute
 )
@@ -33,6 +34,7 @@ func isJWT(token string) bool { return strings.Count(token, ".") == 2 }
 // unverifiedToken is a JWT before its signature is checked. Its claims only select entries and keys.
 type unverifiedToken struct {
 	jwt.Claims
+	Events any `json:"events"` // RFC 8417
 	text   string
 	header jose.Header
 }
@@ -47,13 +49,27 @@ func parseJWT(text string) (*unverifiedToken, error) {
 	switch {
 	case err != nil || parsed.UnsafeClaimsWithoutVerification(&token.Claims) != nil:
 		return nil, fmt.Errorf("the token is not a JWT that is signed with one of %v", signatureAlgorithms)
+	case isEventToken(parsed.Headers[0], token.Events):
+		return nil, errors.New("the token is a logout token or another security event, which is no credential")
 	case token.Subject == "" || len(token.Subject) > maxSubjectBytes:
 		return nil, fmt.Errorf("the sub claim must have 1 to %d bytes", maxSubjectBytes)
+	case token.Expiry == nil:
+		return nil, errors.New("the exp claim is missing")
 	case !time.Now().Before(token.Expiry.Time()):
-		return nil, errors.New("the exp claim is missing or in the past")
+		return nil, fmt.Errorf("the token expired at %s", token.Expiry.Time().UTC().Format(time.RFC3339))
 	}
 	token.header = parsed.Headers[0]
 	return token, nil
+}
+
+// isEventToken recognizes the token by its typ (RFC 7515 allows any letter case, and the prefix application/),
+// or by the event that OpenID Connect Back-Channel Logout requires, since typ is optional there.
+func isEventToken(header jose.Header, events any) bool {
+	mediaType, _ := header.ExtraHeaders[jose.HeaderType].(string)
+	mediaType = strings.TrimPrefix(strings.ToLower(mediaType), "application/")
+	eventsByName, _ := events.(map[string]any)
+	_, hasLogoutEvent := eventsByName[logoutEvent]
+	return mediaType == "logout+jwt" || mediaType == "secevent+jwt" || hasLogoutEvent
 }
 
 // authenticateJWT returns ErrInvalidToken for an invalid token.

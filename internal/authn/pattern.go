@@ -12,7 +12,10 @@ import (
 // maxComponentBytes is the limit of a file name, and of a whole dataset name.
 const maxComponentBytes = 255
 
-var placeholderSyntax = regexp.MustCompile(`\{[A-Za-z_][A-Za-z0-9_-]*\}`)
+var (
+	placeholderSyntax = regexp.MustCompile(`\{[A-Za-z_][A-Za-z0-9_-]*\}`)
+	asciiLetter       = regexp.MustCompile(`[A-Za-z]`)
+)
 
 // pattern is literal text with placeholders, such as team-{team}.
 type pattern struct {
@@ -21,7 +24,9 @@ type pattern struct {
 	greedy, lazy *regexp.Regexp
 }
 
-func parsePattern(text string) (*pattern, error) {
+// parsePattern compiles text. If isAddress is true, its literal text after the last @ is a domain, which
+// matches in any letter case.
+func parsePattern(text string, isAddress bool) (*pattern, error) {
 	p := &pattern{text: text, placeholders: placeholderSyntax.FindAllString(text, -1)}
 	if strings.Contains(text, "}{") {
 		return nil, fmt.Errorf("%q needs text between its placeholders", text)
@@ -33,11 +38,23 @@ func parsePattern(text string) (*pattern, error) {
 		}
 		literals[i] = regexp.QuoteMeta(literal)
 	}
+	compile := func(placeholder string) (*regexp.Regexp, error) {
+		expression := strings.Join(literals, placeholder)
+		if at := strings.LastIndex(expression, "@"); isAddress && at >= 0 {
+			expression = expression[:at] + asciiLetter.ReplaceAllStringFunc(expression[at:], matchBothCases)
+		}
+		return regexp.Compile("^" + expression + "$")
+	}
 	var err error
-	if p.greedy, err = regexp.Compile("^" + strings.Join(literals, "([^/]+)") + "$"); err == nil {
-		p.lazy, err = regexp.Compile("^" + strings.Join(literals, "([^/]+?)") + "$")
+	if p.greedy, err = compile("([^/]+)"); err == nil {
+		p.lazy, err = compile("([^/]+?)")
 	}
 	return p, err
+}
+
+// matchBothCases is not (?i), under which k would also match the Kelvin sign.
+func matchBothCases(letter string) string {
+	return "[" + strings.ToLower(letter) + strings.ToUpper(letter) + "]"
 }
 
 // splitText returns the text of each placeholder. It fails if text can be split in more than one
@@ -72,8 +89,8 @@ func (p *pattern) expandPlaceholders(components map[string]string) (text string,
 }
 
 // isSafeComponent reports whether text, which has no slash, names only itself in a dataset name or
-// path. A leading dot covers ".", ".." and ".zfs". Package policy trims white space, which would
-// turn "tank/teams/ " into tank/teams. RuneError stands for any invalid UTF-8.
+// path. A leading dot covers ".", ".." and ".zfs". Package policy trims some white space at the ends of
+// a name, which would turn " tank" into tank. RuneError stands for any invalid UTF-8.
 func isSafeComponent(text string) bool {
 	return len(text) <= maxComponentBytes && !strings.HasPrefix(text, ".") && text == strings.TrimSpace(text) &&
 		!strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) || r == utf8.RuneError })

@@ -1,9 +1,9 @@
 package authn
 
 import (
-	"bytes"
 	"context"
 	"errors"
+	"hash/maphash"
 	"path/filepath"
 	"time"
 
@@ -21,10 +21,13 @@ const (
 
 var errUnstableContent = errors.New("its content differs on every read")
 
+// digestSeed is for the digests by which a poll compares content without holding it in memory.
+var digestSeed = maphash.MakeSeed()
+
 // Watch applies changes to the file until ctx ends. It reads by path, so it follows any way of
 // replacing the file.
 func (f *File) Watch(ctx context.Context) {
-	w := watcher{File: f, lastRead: f.initialContent, applied: f.initialContent}
+	w := f.newWatcher()
 	for {
 		select {
 		case <-time.After(pollInterval):
@@ -48,13 +51,17 @@ func (f *File) Reload() {
 // watcher is the state of Watch.
 type watcher struct {
 	*File
-	lastRead, applied []byte
-	appliedAt         time.Time
-	appliedErrors     string
-	unconfirmedSince  time.Time // zero if the last two reads were equal
-	readFailed        bool      // a read has failed or timed out since appliedAt
-	isReloadRequested bool
-	revoked           bool // unreadableTimeout has passed since unconfirmedSince
+	lastDigest, appliedDigest uint64
+	appliedAt                 time.Time
+	appliedErrors             string
+	unconfirmedSince          time.Time // zero if the last two reads were equal
+	readFailed                bool      // a read has failed or timed out since appliedAt
+	isReloadRequested         bool
+	revoked                   bool // unreadableTimeout has passed since unconfirmedSince
+}
+
+func (f *File) newWatcher() *watcher {
+	return &watcher{File: f, lastDigest: f.initialDigest, appliedDigest: f.initialDigest}
 }
 
 // reloadFile does not wait for pollInterval between its two reads: whoever requests a reload has
@@ -67,7 +74,9 @@ func (w *watcher) reloadFile() {
 
 // pollFile applies the content only when two reads are equal, so that it skips a partly written file.
 func (w *watcher) pollFile() {
-	content, err := readFilePrefix(w.path)
+	changed := w.isReloadRequested || w.readFailed || w.lastDigest != w.appliedDigest
+	needsContent := changed || w.appliedErrors != "" && time.Since(w.appliedAt) >= retryInterval
+	content, digest, err := w.readFile(needsContent)
 	switch {
 	case err != nil:
 		if !w.readFailed {
@@ -76,17 +85,28 @@ func (w *watcher) pollFile() {
 			w.log.Error("cannot read the clients file; all its entries stop working after the timeout", zap.Duration("timeout", unreadableTimeout), zap.Error(err))
 		}
 		w.revokeAfterTimeout(err)
-	case !bytes.Equal(content, w.lastRead):
-		w.lastRead = content
+	case digest != w.lastDigest:
+		w.lastDigest = digest
 		w.revokeAfterTimeout(errUnstableContent)
 	default:
-		changed := w.isReloadRequested || w.readFailed || !bytes.Equal(content, w.applied)
-		if changed || w.appliedErrors != "" && time.Since(w.appliedAt) >= retryInterval {
+		if needsContent {
 			w.applyContent(content, changed)
 		}
 		w.unconfirmedSince = time.Time{}
 		w.readFailed, w.revoked, w.isReloadRequested = false, false, false
 	}
+}
+
+// readFile returns the file's digest, and its content only if needsContent is true.
+func (w *watcher) readFile(needsContent bool) (content []byte, digest uint64, err error) {
+	if needsContent {
+		content, err = readFilePrefix(w.path)
+		return content, maphash.Bytes(digestSeed, content), err
+	}
+	var hash maphash.Hash
+	hash.SetSeed(digestSeed)
+	err = copyFilePrefix(&hash, w.path)
+	return nil, hash.Sum64(), err
 }
 
 func (w *watcher) revokeAfterTimeout(cause error) {
@@ -107,7 +127,7 @@ func (w *watcher) applyContent(content []byte, changed bool) {
 	if err := errors.Join(append(entryErrors, fileError)...); err != nil {
 		errorText = err.Error()
 	}
-	w.applied, w.appliedAt = content, time.Now()
+	w.appliedDigest, w.appliedAt = w.lastDigest, time.Now()
 	if !changed && errorText == w.appliedErrors {
 		return
 	}

@@ -48,7 +48,7 @@ func TestReloadFailsClosed(t *testing.T) {
 		"wrong version":                 {"version: 2\nclients:\n" + a + c, "a", "format version 2"},
 		"duplicate top-level key":       {"clients:\n" + a + "clients:\n" + c, "a", "given twice"},
 		"two documents":                 {"clients:\n" + a + "---\nclients:\n" + c, "a", "one YAML document"},
-		"oversized file":                {"clients:\n" + a + c + strings.Repeat("#", maxFileBytes), "a", "1 MiB"},
+		"oversized file":                {"clients:\n" + a + c + strings.Repeat("#", maxFileBytes), "a", "16 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -27,27 +27,35 @@ type oidcRule struct {
 // parseOIDCRule parses the value of an entry's oidc key.
 func parseOIDCRule(node *yaml.Node, entry Entry, instance *policy.Scope, directory string) (*oidcRule, error) {
 	rule := &oidcRule{name: entry.Name, grant: entry.Grant, instance: instance}
-	var issuerURL, caFile, patternText string
-	targets := map[string]any{"issuer": &issuerURL, "audience": &rule.audience, "claim": &rule.claim, "pattern": &patternText, "ca_file": &caFile}
+	var issuerURL, discoveryURL, caFile, patternText string
+	targets := map[string]any{
+		"issuer": &issuerURL, "audience": &rule.audience, "claim": &rule.claim, "pattern": &patternText,
+		"discovery_url": &discoveryURL, "ca_file": &caFile,
+	}
 	if err := cmp.Or(decodeMapping(node, targets)...); err != nil {
 		return nil, err
 	}
-	for _, key := range []string{"issuer", "audience", "claim", "pattern", "ca_file"} {
+	for _, key := range []string{"issuer", "audience", "claim", "pattern", "discovery_url", "ca_file"} {
 		text := targets[key].(*string)
-		given := *text != ""
-		if *text = strings.TrimSpace(*text); *text == "" && (given || key != "ca_file") {
+		isOmitted := *text == "" && (key == "discovery_url" || key == "ca_file")
+		if strings.TrimSpace(*text) == "" && !isOmitted {
 			return nil, addLine(node, fmt.Errorf("oidc needs a value for %s", key))
+		}
+		if key == "pattern" {
+			*text = strings.Trim(*text, "\r\n") // "admins " and "admins" are different groups
+		} else {
+			*text = strings.TrimSpace(*text)
 		}
 	}
 	var err error
-	if rule.issuer, err = parseIssuerConfig(issuerURL, caFile, directory); err != nil {
+	if rule.issuer, err = parseIssuerConfig(issuerURL, discoveryURL, caFile, directory); err != nil {
 		return nil, addLine(node, err)
 	}
 	return rule, addLine(node, rule.parsePatterns(patternText))
 }
 
 func (r *oidcRule) parsePatterns(patternText string) (err error) {
-	if r.pattern, err = parsePattern(patternText); err != nil {
+	if r.pattern, err = parsePattern(patternText, isEmailClaim(r.claim) || r.claim == "upn"); err != nil {
 		return fmt.Errorf("pattern %w", err)
 	}
 	if len(sortDistinct(r.pattern.placeholders)) < len(r.pattern.placeholders) {
@@ -55,7 +63,7 @@ func (r *oidcRule) parsePatterns(patternText string) (err error) {
 	}
 	r.templates = map[string]*pattern{}
 	for _, item := range slices.Concat(r.grant.Datasets, r.grant.Paths) {
-		if r.templates[item], err = parsePattern(item); err != nil {
+		if r.templates[item], err = parsePattern(item, false); err != nil {
 			return err
 		}
 		for _, placeholder := range r.templates[item].placeholders {

@@ -2,7 +2,6 @@ package authn
 
 import (
 	"encoding/hex"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,10 +10,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-var (
-	yamlLineBreak = regexp.MustCompile(`\r\n|[\n\r\x{85}\x{2028}\x{2029}]`)
-	hexHash       = regexp.MustCompile(`\b[0-9A-Fa-f]{64}\b`)
-)
+// toLineFeeds replaces each of YAML's line breaks. A regular expression would take a third of a reload's time.
+var toLineFeeds = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u0085", "\n", "\u2028", "\n", "\u2029", "\n")
 
 // sourceLines is the lines of a file without comments and indentation. It needs no valid YAML.
 type sourceLines []string
@@ -23,7 +20,7 @@ type sourceLines []string
 // hash on its line, which fails closed.
 func splitSource(content []byte) sourceLines {
 	content, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), content) // YAML may be UTF-16
-	lines := yamlLineBreak.Split(string(content), -1)
+	lines := strings.Split(toLineFeeds.Replace(string(content)), "\n")
 	for i, line := range lines {
 		line, _, _ = strings.Cut(line, "#")
 		lines[i] = strings.TrimSpace(line)
@@ -51,8 +48,10 @@ func (lines sourceLines) extractNode(firstLine int, node *yaml.Node) string {
 func filterRemainingEntries(entries []*parsedEntry, content []byte) []*parsedEntry {
 	source := splitSource(content).join()
 	hashes := map[string]bool{}
-	for _, hash := range hexHash.FindAllString(source, -1) {
-		hashes[strings.ToLower(hash)] = true
+	for word := range strings.FieldsFuncSeq(strings.ToLower(source), isWordSeparator) {
+		if len(word) == hex.EncodedLen(len(tokenHash{})) {
+			hashes[word] = true
+		}
 	}
 	return slices.DeleteFunc(slices.Clone(entries), func(entry *parsedEntry) bool {
 		if entry.isStaticToken() {
@@ -61,3 +60,5 @@ func filterRemainingEntries(entries []*parsedEntry, content []byte) []*parsedEnt
 		return strings.TrimSpace(entry.source) == "" || !strings.Contains(source, entry.source)
 	})
 }
+
+func isWordSeparator(r rune) bool { return r != '_' && (r < '0' || r > '9') && (r < 'a' || r > 'z') }

@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // Grant is a scope as people write it. A nil list was not given; an empty one grants nothing.
@@ -28,19 +29,20 @@ func NewInstanceScope(grant Grant, knownRoutes, defaultRoutes []string) (*Scope,
 	return instance.withID(), nil
 }
 
-// Narrow is Intersect, but fails if a dataset or path of the grant is outside s.
+// Narrow is Intersect, but fails if a dataset or path of the grant is outside s. A name that is outside
+// only by its trailing white space grants nothing and is no error, because stored clients files have such names.
 func (s *Scope) Narrow(grant Grant) (*Scope, error) {
 	grant, err := s.parseGrant(grant)
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range grant.Datasets {
-		if !s.containsDataset(name) {
+		if !s.containsDataset(name) && !s.containsDataset(strings.TrimSpace(name)) {
 			return nil, fmt.Errorf("dataset %q is outside --allow.datasets", name)
 		}
 	}
 	for _, root := range grant.Paths {
-		if !s.paths.contain(root) {
+		if !s.paths.contain(root) && !s.paths.contain(path.Clean(strings.TrimSpace(root))) {
 			return nil, fmt.Errorf("path %q is outside --allow.paths", root)
 		}
 	}
@@ -90,6 +92,23 @@ func (s *Scope) withID() *Scope {
 	return s
 }
 
+// Describe returns, for an operator, what a scope that is no union grants.
+func (s *Scope) Describe() string {
+	description := fmt.Sprintf("routes %q, ", s.routes)
+	switch {
+	case s.datasets == nil:
+		description += fmt.Sprintf("all datasets, paths %q", s.paths)
+	case len(s.datasets)+len(s.paths) == 0:
+		description += "but no dataset or path within the --allow flags"
+	default:
+		description += fmt.Sprintf("datasets %q, paths %q", s.datasets, s.paths)
+	}
+	if len(s.propertyGlobs) > 0 {
+		description += fmt.Sprintf(", user properties %q", s.propertyGlobs)
+	}
+	return description
+}
+
 // parseGrant normalizes each item, and rejects routes and user properties that s lacks.
 func (s *Scope) parseGrant(grant Grant) (Grant, error) {
 	routes, routeErr := parseItems(grant.Routes, s.parseRoute)
@@ -103,7 +122,7 @@ func (s *Scope) parseGrant(grant Grant) (Grant, error) {
 func parseItems(items []string, parse func(string) (string, error)) (parsed []string, err error) {
 	parsed = slices.Clone(items)
 	for i, item := range items {
-		if parsed[i], err = parse(strings.TrimSpace(item)); err != nil {
+		if parsed[i], err = parse(item); err != nil {
 			return nil, err
 		}
 	}
@@ -111,7 +130,7 @@ func parseItems(items []string, parse func(string) (string, error)) (parsed []st
 }
 
 func (s *Scope) parseRoute(text string) (string, error) {
-	route := strings.ToLower(strings.Trim(text, "/"))
+	route := strings.ToLower(strings.Trim(strings.TrimSpace(text), "/"))
 	if s.ForRoute(route) != nil {
 		return route, nil
 	}
@@ -121,15 +140,22 @@ func (s *Scope) parseRoute(text string) (string, error) {
 	return "", fmt.Errorf("route %q is none of %q", text, s.routes)
 }
 
+// parseDataset trims only what cannot be part of a name. A pool's name starts with a letter, and the
+// only white space in a name is the space, which may be its last character.
 func parseDataset(text string) (string, error) {
-	name := strings.TrimRight(text, "/")
+	name := strings.TrimLeftFunc(text, unicode.IsSpace)
+	name = strings.TrimRightFunc(name, func(r rune) bool { return r != ' ' && unicode.IsSpace(r) })
+	name = strings.TrimRight(name, "/")
 	if name == "" || path.Clean("/"+name) != "/"+name || strings.ContainsAny(name, "@*?#\r\n\t") {
 		return "", fmt.Errorf("dataset %q is not a name such as tank/apps, which covers all below it", text)
 	}
 	return name, nil
 }
 
+// parsePathRoot trims what precedes the first slash, and a line ending. Any other white space is part of a name.
 func parsePathRoot(text string) (string, error) {
+	text = strings.TrimLeftFunc(text, unicode.IsSpace)
+	text = strings.TrimRight(text, "\r\n")
 	if strings.ContainsAny(text, "*\r\n") {
 		return "", fmt.Errorf("path %q is not one directory such as /mnt/tank/apps, which covers all below it", text)
 	}
@@ -137,7 +163,7 @@ func parsePathRoot(text string) (string, error) {
 }
 
 func (s *Scope) parseProperty(text string) (string, error) {
-	glob := strings.ToLower(text) // ZFS allows no upper case in these names
+	glob := strings.ToLower(strings.TrimSpace(text)) // ZFS allows no upper case or white space in these names
 	if _, err := path.Match(glob, ""); err != nil || glob == "" {
 		return "", fmt.Errorf("user property %q is neither a name nor a glob", text)
 	}

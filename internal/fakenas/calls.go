@@ -84,7 +84,15 @@ func (c *Call) setParams(params []jsontext.Value) *callError {
 func (n *NAS) execute(ctx context.Context, c Call, state State, rights rights, encoding encoding) result {
 	start := time.Now()
 	defer n.beginCall(c, state)()
-	r := n.storage.loadResult(c, rights, encoding)
+	if len(state.BusyDirectories) > 0 && isFilesystemMethod(c.Method) {
+		n.storage.touchDirectories(state.BusyDirectories)
+	}
+	r := n.storage.loadResult(c, rights, encoding, func(step ListdirStep) {
+		time.Sleep(state.Latency.computeStepDuration())
+		if state.OnListdirStep != nil {
+			state.OnListdirStep(c, step)
+		}
+	})
 	if state.OnCall != nil {
 		state.OnCall(c)
 	}

@@ -7,6 +7,7 @@ import (
 	"encoding/json/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -33,6 +34,12 @@ var renamedVersions = map[string][]string{
 		`"v25.04.0",`, "", `"v25.04.1",`, "", `"v25.04.2",`, "",
 		`"v26.0.0"`, `"v27.0.0"`, `"v27.0.0"`, `"v27.1.0","v28.0.0"`, "27.0.0-MASTER", "28.0.0-MASTER",
 	},
+}
+
+// supersededCases have changed in the source since the transcript was recorded.
+var supersededCases = map[string][]string{
+	"27": {"stat symlink in the middle"},
+	"28": {"stat symlink in the middle", "listdir symlink loop entry"},
 }
 
 type transcriptCase struct {
@@ -63,7 +70,7 @@ func TestSimulatorConformsToTranscripts(t *testing.T) {
 			t.Parallel()
 			cases, omittedCount := readTranscript(t, release), 0
 			for _, c := range cases {
-				if omittedCases[c.Case] != "" {
+				if omittedCases[c.Case] != "" || slices.Contains(supersededCases[release.Name], c.Case) {
 					omittedCount++
 					continue
 				}
@@ -75,7 +82,7 @@ func TestSimulatorConformsToTranscripts(t *testing.T) {
 					}
 				})
 			}
-			require.Equal(t, choose(release.JSONRPC, len(omittedCases), 0), omittedCount)
+			require.Equal(t, choose(release.JSONRPC, len(omittedCases), 0)+len(supersededCases[release.Name]), omittedCount)
 			t.Logf("replayed %d of %d cases", len(cases)-omittedCount, len(cases))
 		})
 	}

@@ -42,6 +42,9 @@ func (n *NAS) UpdateDataset(name string, update func(*Dataset)) {
 			panic(fmt.Sprintf("fakenas: update renamed dataset %q to %q", name, d.Name))
 		}
 		s.fixture.Datasets[slices.IndexFunc(s.fixture.Datasets, func(other Dataset) bool { return other.Name == name })] = d
+		if d.Locked != node.Locked || d.ReadOnly != node.ReadOnly || d.Mountpoint != node.Mountpoint {
+			s.files.rebuild(s.fixture)
+		}
 		s.datasets.setDataset(node, d)
 		return s.datasets.newEvents("changed", node)
 	})
@@ -60,9 +63,8 @@ func (n *NAS) DestroyDataset(name string) {
 		}
 		tree.children[parent] = slices.DeleteFunc(tree.children[parent], func(node *datasetNode) bool { return node == root })
 		s.fixture.Datasets = slices.DeleteFunc(s.fixture.Datasets, func(d Dataset) bool { return isWithin(d.Name, name) })
-		if mountPoint := "/mnt/" + name; !root.Volume {
-			s.fixture.Files = slices.DeleteFunc(s.fixture.Files, func(f File) bool { return isWithin(f.Path, mountPoint) })
-			s.files.remove(mountPoint)
+		if root.hasDirectory() {
+			s.removeFile(root.mountpoint())
 		}
 		return events
 	})

@@ -59,7 +59,7 @@ func BenchmarkDatasetOperationsAt20000(b *testing.B) {
 	for i := 0; b.Loop(); i++ {
 		name := fmt.Sprint("tank/new", i)
 		nas.CreateDataset(Dataset{Name: name})
-		nas.UpdateDataset(name, func(d *Dataset) { d.ReadOnly = true })
+		nas.UpdateDataset(name, func(d *Dataset) { d.Quota = gib })
 		nas.DestroyDataset(name)
 	}
 }

@@ -50,7 +50,7 @@ func (r Release) renderDataset(d Dataset) object {
 	nameHash := int64(crc32.ChecksumIEEE([]byte(d.Name)))
 	ratio := fmt.Sprintf("1.%02d", nameHash%100)
 	fields := object{
-		"id": d.Name, "name": d.Name, "pool": d.poolName(), "type": "FILESYSTEM", "mountpoint": "/mnt/" + d.Name,
+		"id": d.Name, "name": d.Name, "pool": d.poolName(), "type": "FILESYSTEM", "mountpoint": d.mountpoint(),
 		"encrypted": false, "encryption_root": nil, "key_loaded": false, "locked": d.Locked,
 		"used": newSize(d.Used), "available": newSize(d.Available), "reservation": newLimit(0), "refreservation": newLimit(0),
 		"compression":   newEnum(cmp.Or(d.Compression, "lz4"), choose(d.Compression == "", inherited, "LOCAL")),

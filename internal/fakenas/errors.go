@@ -11,6 +11,7 @@ type errno int
 const (
 	enoent            errno = 2
 	eacces            errno = 13
+	efault            errno = 14
 	ebusy             errno = 16
 	enotdir           errno = 20
 	einval            errno = 22
@@ -20,10 +21,14 @@ const (
 )
 
 var errnoNames = map[errno]string{
-	enoent: "ENOENT", eacces: "EACCES", ebusy: "EBUSY", enotdir: "ENOTDIR", einval: "EINVAL", eloop: "ELOOP", enotauthenticated: "ENOTAUTHENTICATED",
+	enoent: "ENOENT", eacces: "EACCES", efault: "EFAULT", ebusy: "EBUSY", enotdir: "ENOTDIR", einval: "EINVAL",
+	eloop: "ELOOP", enotauthenticated: "ENOTAUTHENTICATED",
 }
 
-var errnoTexts = map[errno]string{enotdir: "Not a directory", enametoolong: "File name too long", eloop: "Too many levels of symbolic links"}
+var errnoTexts = map[errno]string{
+	enoent: "No such file or directory", enotdir: "Not a directory", enametoolong: "File name too long",
+	eloop: "Too many levels of symbolic links",
+}
 
 // callError is a Python exception raised by a method. Its class decides how each protocol reports it.
 type callError struct {

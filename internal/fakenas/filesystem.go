@@ -10,20 +10,23 @@ import (
 
 // filesystem is the directory tree of a fixture. storage.mu guards it.
 type filesystem struct {
-	root     *node
-	lastID   int
-	lastTime time.Time
+	root        *node
+	lastID      int
+	lastTime    time.Time
+	clockOffset time.Duration
 }
 
 // node is an inode, with the one directory entry that links to it.
 type node struct {
 	File
 	metadata
-	parent                    *node
-	isMountPoint, ignoresCase bool
-	isControlDirectory        bool // .zfs
-	entries                   []*node
-	byName                    map[string]*node
+	parent                   *node
+	naming                   namingRules
+	isMountPoint, isReadOnly bool
+	isLocked                 bool // the empty, immutable directory on which a locked dataset would be mounted
+	isControlDirectory       bool // .zfs
+	entries                  []*node
+	byName                   map[string]*node
 }
 
 // metadata is the part of a node that the fixture does not describe, and that survives a rebuild.
@@ -50,9 +53,17 @@ func (n *node) resetTimes() {
 	}
 }
 
+func (fs *filesystem) setClockOffset(offset time.Duration) {
+	if offset != fs.clockOffset {
+		fs.clockOffset, fs.lastTime = offset, time.Time{}
+	}
+}
+
+func (fs *filesystem) readClock() time.Time { return time.Now().Round(0).Add(fs.clockOffset) }
+
 // nextTime is the current time, made strictly increasing. A kernel's timestamps have a coarser resolution.
 func (fs *filesystem) nextTime() time.Time {
-	now, earliest := time.Now().Round(0), fs.lastTime.Add(time.Microsecond)
+	now, earliest := fs.readClock(), fs.lastTime.Add(time.Microsecond)
 	fs.lastTime = choose(now.After(earliest), now, earliest)
 	return fs.lastTime
 }
@@ -64,11 +75,12 @@ func (fs *filesystem) markModified(n *node) {
 
 func (fs *filesystem) newNode(parent *node, file File) *node {
 	fs.lastID++
-	now := time.Now()
-	return &node{
-		File: file, metadata: metadata{id: 100 + fs.lastID, btime: now, mtime: now, ctime: now},
-		parent: parent, ignoresCase: parent != nil && parent.ignoresCase,
+	now := fs.readClock()
+	n := &node{File: file, metadata: metadata{id: 100 + fs.lastID, btime: now, mtime: now, ctime: now}, parent: parent}
+	if parent != nil {
+		n.naming = parent.naming
 	}
+	return n
 }
 
 // rebuild makes the tree match fixture. Nodes that are unchanged keep their metadata.
@@ -88,11 +100,22 @@ func (fs *filesystem) rebuild(fixture Fixture) {
 	for _, file := range fixture.Files {
 		fs.ensurePath(file.Path).File = file
 	}
+	fs.root.clearLockedDirectories()
 	if apps := mnt.byName[".ix-apps"]; apps != nil {
 		apps.isMountPoint = true
 	}
 	if previous != nil {
 		fs.copyMetadata(fs.root, previous)
+	}
+}
+
+// clearLockedDirectories removes the files and the mount points that are inside locked datasets.
+func (n *node) clearLockedDirectories() {
+	if n.isLocked {
+		n.entries, n.byName = nil, nil
+	}
+	for _, child := range n.entries {
+		child.clearLockedDirectories()
 	}
 }
 
@@ -127,18 +150,29 @@ func (fs *filesystem) ensurePath(absolutePath string) *node {
 }
 
 func (fs *filesystem) linkDirectory(parent *node, name string) *node {
+	directory := fs.newNode(parent, File{Path: path.Join(parent.Path, name), Type: Directory})
+	fs.link(parent, directory)
+	return directory
+}
+
+// link makes n reachable by its name. It does not add n to the entries that a listing shows.
+func (fs *filesystem) link(parent, n *node) {
 	if parent.byName == nil {
 		parent.byName = map[string]*node{}
 	}
-	parent.byName[name] = fs.newNode(parent, File{Path: path.Join(parent.Path, name), Type: Directory})
+	parent.byName[path.Base(n.Path)], n.parent = n, parent
 	fs.markModified(parent)
-	return parent.byName[name]
 }
 
 func (fs *filesystem) mountDataset(d Dataset) {
-	if !d.Volume && !isSystemDataset(d.Name) {
-		directory := fs.ensurePath("/mnt/" + d.Name)
-		directory.isMountPoint, directory.ignoresCase = true, d.IgnoresCase
+	if !d.hasDirectory() {
+		return
+	}
+	directory := fs.ensurePath(d.mountpoint())
+	directory.isLocked = d.Locked
+	if !d.Locked {
+		directory.isMountPoint, directory.naming = true, namingRules{d.IgnoresCase, d.FormD}
+		directory.isReadOnly = d.ReadOnly
 		fs.linkDirectory(directory, ".zfs").isControlDirectory = true // can be entered, but is not listed
 	}
 }

@@ -1,6 +1,7 @@
 package fakenas
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -9,7 +10,7 @@ import (
 // Fixture is what a simulated NAS stores.
 type Fixture struct {
 	Pools            []Pool
-	Datasets         []Dataset // parents before their children; each filesystem is a directory under /mnt
+	Datasets         []Dataset // parents before their children; each filesystem is a directory at its mountpoint
 	Files            []File    // ancestor directories are implied; a later entry replaces an earlier one
 	Alerts           []Alert
 	ReplicationTasks []ReplicationTask
@@ -28,15 +29,24 @@ type Pool struct {
 
 // Dataset is a filesystem or a volume.
 type Dataset struct {
-	Name                     string
-	Used, Available, Quota   int64
-	UsedByChildren           int64 // part of Used
-	Volume, ReadOnly, Locked bool
-	IgnoresCase              bool
-	EncryptionRoot, Origin   string
-	Compression              string // empty means lz4, inherited from the pool
-	UserProperties           map[string]string
-	Snapshots                int
+	Name                   string
+	Used, Available, Quota int64
+	UsedByChildren         int64 // part of Used
+	Volume, ReadOnly       bool
+	Locked                 bool // not mounted: its directory is empty, and is not a mount point
+	IgnoresCase            bool
+	FormD                  bool   // a name is found in any Unicode normalization form, and stored as it was created
+	Mountpoint             string // a path, "legacy" or "none"; empty means /mnt/<Name>. Children do not inherit it.
+	EncryptionRoot, Origin string
+	Compression            string // empty means lz4, inherited from the pool
+	UserProperties         map[string]string
+	Snapshots              int
+}
+
+func (d *Dataset) mountpoint() string { return cmp.Or(d.Mountpoint, "/mnt/"+d.Name) }
+
+func (d *Dataset) hasDirectory() bool {
+	return !d.Volume && !isSystemDataset(d.Name) && path.IsAbs(d.mountpoint())
 }
 
 // File is a directory entry of any type.

@@ -50,7 +50,8 @@ func TestUnhealthyPoolStaysOnline(t *testing.T) {
 
 func computeCalibratedDuration(releaseName string, fixture Fixture, c Call) time.Duration {
 	release, _ := FindRelease(releaseName)
-	return CalibratedLatency(release).computeDuration(c.Method, newStorage(release, fixture).computeResult(c, rights{}).work)
+	r := newStorage(release, fixture).loadResult(c, rights{}, compact, func(ListdirStep) {})
+	return CalibratedLatency(release).computeDuration(c.Method, r.work)
 }
 
 func TestCalibratedLatencyMatchesMeasuredMiddleware(t *testing.T) {

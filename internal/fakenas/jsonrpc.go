@@ -96,19 +96,25 @@ func (s *session) readRequests(calls *sync.WaitGroup) {
 	}
 }
 
+var unknownMethodError = object{"code": -32601, "message": "Method does not exist"}
+
 func (s *session) handleRequest(request rpcRequest) {
 	state := s.nas.currentState()
 	_, isCall := methodSpecs[request.Method]
 	isLogin := request.Method == LoginWithAPIKey || request.Method == LoginEx
 	switch {
-	case slices.Contains(state.RemovedMethods, request.Method), !isCall && !isLogin && request.Method != subscribe:
-		s.sendError(request.ID, object{"code": -32601, "message": "Method does not exist"})
+	case slices.Contains(state.RemovedMethods, request.Method):
+		s.sendError(request.ID, unknownMethodError)
+	case request.Method == AuthMe:
+		s.sendResult(request.ID, s.handleAuthMe(), "")
 	case isLogin:
 		s.sendResult(request.ID, s.handleLogin(request, state.Release), "")
 	case isCall:
 		s.sendResult(request.ID, s.handleCall(request, state), state.selectFault(request.Method))
-	default:
+	case request.Method == subscribe:
 		s.handleSubscribe(request)
+	default:
+		s.sendError(request.ID, unknownMethodError)
 	}
 }
 

@@ -31,6 +31,10 @@ func CalibratedLatency(release Release) Latency {
 	return l
 }
 
+// computeStepDuration is the part of Fixed that elapses at each ListdirStep, so that a concurrent change can
+// happen there.
+func (l Latency) computeStepDuration() time.Duration { return min(l.Fixed/3, time.Millisecond) }
+
 // work counts what a call has processed.
 type work struct {
 	walkedDatasets, datasetObjects   int

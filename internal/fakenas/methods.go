@@ -17,6 +17,7 @@ const (
 
 	LoginWithAPIKey = "auth.login_with_api_key"
 	LoginEx         = "auth.login_ex"
+	AuthMe          = "auth.me"
 	subscribe       = "core.subscribe"
 )
 

@@ -37,14 +37,19 @@ type Release struct {
 	SnapshotCountNeedsWrite bool // snapshots_count fails for a key without DATASET_WRITE
 
 	// listdir and stat.
-	OnlyMounts       bool // /mnt lists only mount points
-	HidesIxApps      bool // and omits .ix-apps
-	BrokenLinks      bool // broken symlinks are listed
-	NonUTF8Names     bool // such names are listed with lone surrogates, and do not fail the listing
-	ResolvesAll      bool // realpath is resolved for every entry
-	HangsOnFIFO      bool // a listing that returns a FIFO blocks while it opens it
-	RefusesSymlink   bool // a symlink in listdir's path is an error
-	WholeSecondTimes bool // stat truncates its timestamps to seconds
+	OnlyMounts        bool // /mnt lists only mount points
+	HidesIxApps       bool // and omits .ix-apps
+	HidesLegacyApps   bool // ix-applications is omitted, and cannot be listed
+	OmitsLoops        bool // a symlink loop is omitted, and does not fail the listing
+	RealPathFromText  bool // the directory is opened after the symlink check, and realpath is not read from a descriptor
+	StatResolvesAll   bool // stat's realpath is resolved even if the last component is not a symlink
+	RefusesLineBreaks bool // a path with a line break is a validation error
+	BrokenLinks       bool // broken symlinks are listed
+	NonUTF8Names      bool // such names are listed with lone surrogates, and do not fail the listing
+	ResolvesAll       bool // realpath is resolved for every entry
+	HangsOnFIFO       bool // a listing that returns a FIFO blocks while it opens it
+	RefusesSymlink    bool // a symlink in listdir's path is an error
+	WholeSecondTimes  bool // stat truncates its timestamps to seconds
 }
 
 type releaseNumber int
@@ -99,6 +104,8 @@ func newRelease(name string, n releaseNumber, version, apiVersions string) Relea
 
 		OnlyMounts: n >= v2212, HidesIxApps: n >= v2410, BrokenLinks: n == v13, NonUTF8Names: n == v13,
 		ResolvesAll: n >= v2410, HangsOnFIFO: between(v2410, v27), RefusesSymlink: n >= v26, WholeSecondTimes: between(v2212, v2404),
+		HidesLegacyApps: between(v2212, v2404), OmitsLoops: n >= v28, RealPathFromText: n >= v28,
+		StatResolvesAll: n >= v27, RefusesLineBreaks: n >= v28,
 	}
 }
 

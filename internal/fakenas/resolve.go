@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 const (
@@ -64,8 +66,9 @@ func (n *node) lookUpEntry(name string) *node {
 		return n.parent
 	}
 	entry := n.byName[name]
-	if entry == nil && n.ignoresCase {
-		if i := slices.IndexFunc(n.entries, func(e *node) bool { return strings.EqualFold(path.Base(e.Path), name) }); i >= 0 {
+	if entry == nil && n.naming != (namingRules{}) {
+		hasName := func(e *node) bool { return n.naming.isSameName(path.Base(e.Path), name) }
+		if i := slices.IndexFunc(n.entries, hasName); i >= 0 {
 			entry = n.entries[i]
 		}
 	}
@@ -75,8 +78,57 @@ func (n *node) lookUpEntry(name string) *node {
 	return cmp.Or(entry.replacement, entry)
 }
 
+// namingRules are a dataset's casesensitivity and normalization. They affect look-ups, and not the stored names.
+type namingRules struct{ ignoresCase, isFormD bool }
+
+func (r namingRules) isSameName(a, b string) bool {
+	if r.isFormD {
+		a, b = norm.NFD.String(a), norm.NFD.String(b)
+	}
+	return a == b || r.ignoresCase && strings.EqualFold(a, b)
+}
+
+// resolveText is Python's os.path.realpath. It replaces the components that are symlinks now, and keeps
+// the spelling of the others, whether or not they exist.
+func (fs *filesystem) resolveText(text string) string {
+	resolved, names := "/", splitPath(text)
+	for symlinkCount := 0; len(names) > 0; {
+		parent := resolved
+		resolved, names = path.Join(parent, names[0]), names[1:]
+		n, code := (&pathResolver{root: fs.root}).resolve(fs.root, resolved, false)
+		if code == 0 && n.Type == Symlink && symlinkCount < maxSymlinks {
+			symlinkCount++
+			resolved, names = choose(path.IsAbs(n.Target), "/", parent), append(splitPath(n.Target), names...)
+		}
+	}
+	return resolved
+}
+
+// movedSuffix ends the name to which SwapWithSymlink has renamed a directory.
+const movedSuffix = ".moved"
+
+// findDescriptorPath returns what /proc/self/fd shows now for a node that was opened earlier.
+func (fs *filesystem) findDescriptorPath(opened *node) string {
+	current := fs.findNode(opened.Path)
+	if current == nil {
+		current = opened.parent.lookUpGeneratedFile(path.Base(opened.Path))
+	}
+	if current == nil || current.id != opened.id {
+		return opened.Path + " (deleted)"
+	}
+	text := current.Path
+	for n := current; n != n.parent; n = n.parent {
+		if n.replacement != nil {
+			text = replaceAncestor(text, n.Path, n.Path+movedSuffix)
+		}
+	}
+	return text
+}
+
 func (r Release) validatePath(text string) *callError {
 	switch {
+	case r.RefusesLineBreaks && strings.ContainsAny(text, "\r\n"):
+		return newValidationError("path", "Value error, Line breaks are not allowed")
 	case utf8.RuneCountInString(text) <= maxPathLength:
 		return nil
 	case r.isAtLeast(v2504):

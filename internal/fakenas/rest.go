@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 )
 
 const (
@@ -16,7 +17,9 @@ const (
 // ServeHTTP routes as the NAS's nginx does. Write errors are ignored: they mean that the client has disconnected.
 func (n *NAS) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Server", "nginx")
-	switch state := n.currentState(); {
+	state := n.currentState()
+	w.Header().Set("Date", time.Now().Add(state.ClockOffset).UTC().Format(http.TimeFormat))
+	switch {
 	case state.Fault == Starting:
 		writeText(w, http.StatusBadGateway, "text/html", htmlPage)
 	case r.URL.Path == "/api/versions" && state.Release.JSONRPC:

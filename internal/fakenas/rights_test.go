@@ -130,6 +130,20 @@ func TestDatasetReadIncludesResourceEventsOnlyOn28(t *testing.T) {
 	}
 }
 
+func TestAuthMeHasRolesOfLogin(t *testing.T) {
+	t.Parallel()
+	nas := startNAS(t, "27", Sample())
+	listRoles := func(c *rpcClient) any {
+		return c.requireResult(AuthMe).(object)["privilege"].(object)["roles"].(object)["$set"]
+	}
+	nas.Change(func(s *State) { s.Roles = []string{"DATASET_WRITE", "ALERT_LIST_READ"} })
+	first := nas.logIn()
+	nas.Change(func(s *State) { s.Denied, s.NoSubscribe = []string{AlertList}, true })
+	require.Equal(t, []any{"ALERT_LIST_READ", "DATASET_READ", "DATASET_WRITE"}, listRoles(first))
+	require.Equal(t, []any{"DATASET_READ", "DATASET_WRITE", noSubscribeRole}, listRoles(nas.logIn()))
+	require.Empty(t, nas.CallLog().Count)
+}
+
 func TestRemovedMethodDoesNotExist(t *testing.T) {
 	t.Parallel()
 	nas := startNAS(t, "28", Sample())

@@ -33,7 +33,10 @@ func (r Release) statPath(fs *filesystem, text string) result {
 	case r.isCORE():
 		return result{body: r.appendStatFields([]byte{'{'}, n)}
 	}
-	realPath := choose(n.Type == Symlink, target.Path, "/"+strings.Join(splitPath(text), "/"))
+	realPath := "/" + strings.Join(splitPath(text), "/")
+	if n.Type == Symlink || r.StatResolvesAll {
+		realPath = fs.resolveText(text)
+	}
 	return result{body: r.appendStatFields(fmt.Appendf(nil, `{"realpath":%s,"type":%q,`, quoteString(realPath), n.Type), target)}
 }
 
@@ -72,9 +75,23 @@ func (r Release) appendAttributes(text []byte, n *node) []byte {
 		text = fmt.Appendf(text, `,"is_mountpoint":%t,"is_ctldir":%t`, n.isMountPoint, n.isControlDirectory)
 	}
 	if r.isAtLeast(v2404) {
-		text = fmt.Appendf(text, `,"allocation_size":%d,"attributes":[%s]`, (n.Size+4095)&^4095, choose(n.isMountPoint, `"MOUNT_ROOT"`, ""))
+		text = fmt.Appendf(text, `,"allocation_size":%d,"attributes":%s`, (n.Size+4095)&^4095,
+			marshal(r.listStatxAttributes(n)))
 	}
 	return text
+}
+
+func (r Release) listStatxAttributes(n *node) (attributes []string) {
+	if n.isLocked {
+		attributes = append(attributes, "IMMUTABLE")
+	}
+	if n.isMountPoint {
+		attributes = append(attributes, "MOUNT_ROOT")
+	}
+	if r.isAtLeast(v27) && n.findMountPoint().isReadOnly {
+		attributes = append(attributes, "RDONLY")
+	}
+	return attributes
 }
 
 func (n *node) findMountPoint() *node {

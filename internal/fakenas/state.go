@@ -1,6 +1,9 @@
 package fakenas
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // The default API key, and its user.
 const (
@@ -13,6 +16,11 @@ type State struct {
 	Release Release
 	Fixture Fixture
 	Latency Latency
+
+	// ClockOffset is how far the NAS's clock is ahead. It applies to later file changes and to the Date header.
+	ClockOffset time.Duration
+	// BusyDirectories get a new mtime and ctime before every stat and listdir call.
+	BusyDirectories []string
 
 	Fault          Fault
 	FaultMethods   []string // the methods that Fault affects; empty means all. Starting and Mute ignore it.
@@ -33,6 +41,8 @@ type State struct {
 
 	// OnCall runs after a call has computed its result and before it sends it. It may be nil.
 	OnCall func(Call)
+	// OnListdirStep runs inside a listdir call, and may change the filesystem. It may be nil.
+	OnListdirStep func(Call, ListdirStep)
 }
 
 // Fault is a failure mode of calls.
@@ -63,11 +73,15 @@ func (n *NAS) Change(change func(*State)) {
 	defer n.mu.Unlock()
 	n.storage.mutate(func() {
 		state := n.state
-		for _, list := range []*[]string{&state.FaultMethods, &state.RemovedMethods, &state.Roles, &state.Allowlist, &state.Denied} {
+		for _, list := range []*[]string{
+			&state.FaultMethods, &state.RemovedMethods, &state.Roles, &state.Allowlist, &state.Denied,
+			&state.BusyDirectories,
+		} {
 			*list = slices.Clone(*list) // running calls may read the original
 		}
 		state.Fixture = n.storage.fixture.clone()
 		change(&state)
+		n.storage.files.setClockOffset(state.ClockOffset)
 		n.storage.replaceFixture(state.Release, state.Fixture)
 		state.Fixture = Fixture{}
 		n.state = state

@@ -55,15 +55,27 @@ func (s *storage) replaceFixture(release Release, fixture Fixture) {
 	s.release, s.fixture = release, fixture
 }
 
-func (s *storage) loadResult(c Call, rights rights, e encoding) result {
+// loadResult calls onStep, without the lock, at each step of a listing.
+func (s *storage) loadResult(c Call, rights rights, e encoding, onStep func(ListdirStep)) result {
 	key := fmt.Sprintf("%s %q %q %v %v %d", c.Method, c.Path, c.Filters, c.Options, rights.roles, e)
 	s.mu.RLock()
 	cache := s.cache
+	computeResult := func() result { return s.computeResult(c, rights) }
+	if _, isRecorded := s.fixture.Recorded[c.Path]; c.Method == Listdir && !isRecorded {
+		computeResult = s.release.runListing(s.files, c, func(step ListdirStep) {
+			s.mu.RUnlock()
+			defer s.mu.RLock()
+			onStep(step)
+		})
+	}
+	if cache != s.cache { // the listing spans a mutation, so its result is valid for this call only
+		cache = &resultCache{}
+	}
 	if cached, ok := cache.results.Load(key); ok {
 		s.mu.RUnlock()
 		return cached.(result)
 	}
-	r := s.computeResult(c, rights)
+	r := computeResult()
 	s.mu.RUnlock()
 	r = r.encode(e)
 	if cache.byteCount.Add(int64(len(key)+len(r.body))) > maxCachedBytes {
@@ -83,8 +95,6 @@ func (s *storage) computeResult(c Call, rights rights) result {
 		return queryList(r.renderPools(s.fixture.Pools, c.Options.Extra["is_upgraded"] == true), c)
 	case DatasetQuery:
 		return s.datasets.query(c, rights)
-	case Listdir:
-		return r.listDirectory(s.files, c)
 	case Stat:
 		return r.statPath(s.files, c.Path)
 	case SystemInfo:

@@ -67,12 +67,12 @@ func (c *checker) checkProtocol(ctx context.Context) (string, error) {
 	if protocol := c.config.Upstream.API; protocol != truenas.Auto {
 		return string(protocol) + ", set by --truenas.api", nil
 	}
-	protocol, err := c.detectProtocol(ctx)
+	protocol, _, err := c.detect(ctx)
 	return string(protocol), err
 }
 
-// detectProtocol ignores --truenas.api.
-func (c *checker) detectProtocol(ctx context.Context) (truenas.Protocol, error) {
+// detect ignores --truenas.api.
+func (c *checker) detect(ctx context.Context) (truenas.Protocol, truenas.Release, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	return c.nas.Detect(ctx)

@@ -24,7 +24,7 @@ var coreVersionPattern = regexp.MustCompile(`^TrueNAS-1\d\.`)
 func (c *checker) printKeyAdvice(ctx context.Context, isKeyAccepted bool) {
 	methods := listMethods(c.config.Store.Instance)
 	// The release decides, also where --truenas.api selects REST on 25.04.
-	protocol, err := c.detectProtocol(ctx)
+	protocol, _, err := c.detect(ctx)
 	if err != nil {
 		protocol = c.config.Upstream.API
 	}

@@ -25,11 +25,12 @@ func TestGrantedRoleTakesEffectWithin30Seconds(t *testing.T) {
 			}
 			require.LessOrEqual(t, n.countLogins(), 6)
 			n.update(func() { n.denied = nil })
-			synctest.Sleep(15 * time.Second)
+			synctest.Sleep(30 * time.Second)
 			require.Nil(t, n.call(r))
 			require.Nil(t, <-slowCall)
 			require.Equal(t, 1, n.countCalls(datasetQuery.Name))
-			require.Empty(t, n.takeEvents())
+			require.Equal(t, map[Protocol][]Event{JSONRPC: {{Type: Gap}}}[n.protocol], n.takeEvents(), "only the grant is a Gap")
+			require.Zero(t, n.client.ConnectionEpoch())
 			require.LessOrEqual(t, n.countSessions(), 2, "replaced connections are closed")
 		})
 	}

@@ -15,6 +15,7 @@ const hangThreshold = time.Second
 type Timing struct {
 	StartedAt time.Time     // when the request was sent
 	Duration  time.Duration // until the last byte of the response, without the time spent in decode
+	Release   Release       // behind the connection that carried the request
 }
 
 // Call sends r and passes the result to decode. It runs until ctx ends, which may be later than
@@ -25,7 +26,7 @@ type Timing struct {
 // returned unchanged. If ctx is cancelled or the client is closed, err is context.Canceled. All
 // other errors are an *Error.
 func (c *Client) Call(ctx context.Context, r Request, decode func(*jsontext.Decoder) error) (Timing, error) {
-	c.keyCheckOnce.Do(func() { c.startWorker(c.runKeyCheckLoop) })
+	c.keyLoopOnce.Do(func() { c.startWorker(c.runKeyLoop) })
 	if !r.Method.Isolated {
 		defer time.AfterFunc(c.config.Timeout, c.requestProbe).Stop()
 	}
@@ -77,8 +78,8 @@ func (c *Client) execute(ctx context.Context, r Request, decode func(*jsontext.D
 	return result
 }
 
-// callWithRetry retries once, so that clients see no reset connection, expired login, rotated key,
-// newly granted role or upgrade. Every method only reads, so a retry is safe.
+// callWithRetry retries once, so that clients see no reset connection, expired login, rotated key
+// or upgrade. Every method only reads, so a retry is safe.
 func (c *Client) callWithRetry(ctx context.Context, r Request, decode func(*jsontext.Decoder) error) callResult {
 	connector := c.primary
 	if r.IsBulk {
@@ -95,14 +96,6 @@ func (c *Client) callWithRetry(ctx context.Context, r Request, decode func(*json
 		return result
 	case retryAfterReset:
 		if r.Method.Isolated && result.Duration >= hangThreshold {
-			return result
-		}
-	case retryAfterLogin:
-		next, err := connector.renew(ctx, used, c.config.AuthRetryInterval)
-		if err != nil && err.isKeyInvalid {
-			return callResult{err: err}
-		}
-		if err != nil || next == used {
 			return result
 		}
 	case retryOnNewTransport:
@@ -127,19 +120,19 @@ func (c *Client) callOnce(ctx context.Context, connector *connector, r Request, 
 	}
 	defer body.close()
 	result := body.decode(decode)
-	result.StartedAt = timing.StartedAt
-	result.Duration += timing.Duration
+	timing.Duration += result.Duration
+	result.Timing = timing
 	return used, result
 }
 
 // send returns when the NAS has finished the method. It releases its slot then, so that a decode
 // callback that blocks delays no other call.
 func (c *Client) send(ctx context.Context, connector *connector, r Request) (transport, *responseBody, Timing, *Error) {
-	if r.Method.Isolated {
-		if c.isolatedSlots.Acquire(ctx, 1) != nil {
+	if connector.slots != nil {
+		if connector.slots.Acquire(ctx, 1) != nil {
 			return nil, nil, Timing{}, errQueueTimeout
 		}
-		defer c.isolatedSlots.Release(1)
+		defer connector.slots.Release(1)
 	}
 	for {
 		current, err := connector.connect(ctx)
@@ -148,7 +141,7 @@ func (c *Client) send(ctx context.Context, connector *connector, r Request) (tra
 		}
 		start := time.Now()
 		if body, err := current.send(ctx, r); err != errNotSent {
-			return current, body, Timing{StartedAt: start, Duration: time.Since(start)}, err
+			return current, body, Timing{StartedAt: start, Duration: time.Since(start), Release: current.describe().release}, err
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-resty/resty/v2"
@@ -35,8 +36,8 @@ type Config struct {
 	// may make decides Health after a timeout, and verifies the key over REST.
 	ProbeRequests []Request
 
-	PingInterval      time.Duration // between WebSocket pings; 15s if zero
-	AuthRetryInterval time.Duration // between logins after a refused key, call or subscription; 15s if zero
+	PingInterval      time.Duration // between WebSocket pings; 5s if zero
+	AuthRetryInterval time.Duration // the least time between logins after a refused key or a missing role; 15s if zero
 	KeyCheckInterval  time.Duration // between verifications of the key; 10m if zero
 
 	// OnKeyRefused runs when TrueNAS starts to refuse the key. It may be nil.
@@ -50,29 +51,35 @@ type Config struct {
 
 // Client is safe for concurrent use.
 type Client struct {
-	config        Config
-	http          *resty.Client
-	loginLimiter  *rate.Limiter
-	isolatedSlots *semaphore.Weighted
-	primary       *connector // carries events and all methods that are not isolated
-	isolated      *connector
-	bulk          *connector // isolated calls with Request.IsBulk
-	events        dispatcher
+	config       Config
+	http         *resty.Client
+	loginLimiter *rate.Limiter
+	primary      *connector // carries events and all methods that are not isolated
+	isolated     *connector
+	bulk         *connector // isolated calls with Request.IsBulk
+	events       dispatcher
+	keyFile      keyFileState
 
-	ctx           context.Context // cancelled by Close
-	cancel        context.CancelCauseFunc
-	workers       sync.WaitGroup
-	keyCheckOnce  sync.Once
-	probeRequests chan struct{} // wakes runHealthProbeLoop
+	ctx            context.Context // cancelled by Close
+	cancel         context.CancelCauseFunc
+	workers        sync.WaitGroup
+	keyLoopOnce    sync.Once
+	probeRequests  chan struct{} // wakes runHealthProbeLoop
+	reloadRequests chan struct{} // wakes runKeyLoop
+
+	roleMissingSince atomic.Pointer[time.Time] // nil if nothing was forbidden since the roles last changed
+	isConnectionLost atomic.Bool
+	connectionEpoch  atomic.Uint64
 
 	mu           sync.Mutex
+	release      Release
 	health       *Error    // nil while the NAS accepts the key
 	keyRefusedAt time.Time // when OnKeyRefused ran; zero once the NAS accepts the key again
 }
 
 // New returns a client, which must be closed. It connects on the first call.
 func New(config Config) *Client {
-	config.PingInterval = cmp.Or(config.PingInterval, 15*time.Second)
+	config.PingInterval = cmp.Or(config.PingInterval, 5*time.Second)
 	config.AuthRetryInterval = cmp.Or(config.AuthRetryInterval, 15*time.Second)
 	config.KeyCheckInterval = cmp.Or(config.KeyCheckInterval, 10*time.Minute)
 	// No proxy from the environment, no cookies and no redirects: the key goes to the NAS alone.
@@ -87,12 +94,15 @@ func New(config Config) *Client {
 		config: config,
 		http: resty.NewWithClient(httpClient).SetBaseURL(config.URL.String()).SetLogger(zap.NewNop().Sugar()).
 			SetAllowGetMethodPayload(true).SetDoNotParseResponse(true).SetHeader("User-Agent", "truenas-facade"),
-		loginLimiter:  rate.NewLimiter(rate.Every(5*time.Second), 6), // at most 18 a minute; TrueNAS allows 20
-		isolatedSlots: semaphore.NewWeighted(maxConcurrentCalls),
-		probeRequests: make(chan struct{}, 1),
-		health:        errNoResponseYet,
+		loginLimiter:   rate.NewLimiter(rate.Every(5*time.Second), 6), // at most 18 a minute; TrueNAS allows 20
+		keyFile:        keyFileState{lock: semaphore.NewWeighted(1)},
+		reloadRequests: make(chan struct{}, 1),
+		probeRequests:  make(chan struct{}, 1),
+		health:         errNoResponseYet,
 	}
-	c.primary, c.isolated, c.bulk = &connector{client: c}, &connector{client: c}, &connector{client: c}
+	c.primary = &connector{client: c}
+	c.isolated = &connector{client: c, slots: semaphore.NewWeighted(maxConcurrentCalls)}
+	c.bulk = &connector{client: c, slots: semaphore.NewWeighted(maxConcurrentCalls)}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	c.workers.Go(c.runHealthProbeLoop)
 	return c
@@ -105,6 +115,16 @@ func (c *Client) Close() {
 	c.mu.Unlock()
 	c.workers.Wait()
 	c.http.GetClient().CloseIdleConnections()
+}
+
+func (c *Client) listConnectors() []*connector { return []*connector{c.primary, c.isolated, c.bulk} }
+
+// notify sends on a channel with a capacity of one, unless a notification is pending.
+func notify(channel chan<- struct{}) {
+	select {
+	case channel <- struct{}{}:
+	default:
+	}
 }
 
 // startWorker runs work in a goroutine that Close waits for. It returns false after Close.

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -13,10 +13,11 @@ const (
 	redialInterval = 500 * time.Millisecond // after a failed dial
 )
 
-// transport makes calls: REST with one key, or one logged-in WebSocket.
+// transport makes calls with one key: over REST, or over one logged-in WebSocket.
 type transport interface {
 	// send returns errNotSent only if isUsable has become false.
 	send(ctx context.Context, r Request) (*responseBody, *Error)
+	describe() *session
 	isUsable() bool
 	// markStale makes isUsable false. Calls in flight and events continue.
 	markStale()
@@ -25,9 +26,20 @@ type transport interface {
 	closeWithError(err *Error)
 }
 
+// session is what is fixed for the lifetime of a transport.
+type session struct {
+	client  *Client
+	key     string
+	release Release
+}
+
+func (s *session) describe() *session  { return s }
+func (s *session) hasCurrentKey() bool { return s.key == s.client.config.Key.value() }
+
 // connector holds one transport, and replaces it when it is no longer usable.
 type connector struct {
 	client *Client
+	slots  *semaphore.Weighted // limits isolated calls; nil for the primary connector
 
 	mu      sync.Mutex
 	current transport
@@ -38,17 +50,17 @@ type connector struct {
 // read after done is closed.
 type dialAttempt struct {
 	done      chan struct{}
+	key       string
 	transport transport
 	err       *Error
-	endTime   time.Time
-	retryTime time.Time // until then, err is returned without a new dial
+	retryTime time.Time // until then, err is returned without a new dial with the same key
 }
 
-// isReplaceable reports whether the attempt ended at least minAge ago, and its backoff has passed.
-func (a *dialAttempt) isReplaceable(minAge time.Duration) bool {
+// isReplaceable reports whether the attempt has ended, and its backoff has passed or does not apply to key.
+func (a *dialAttempt) isReplaceable(key string) bool {
 	select {
 	case <-a.done:
-		return time.Since(a.endTime) >= minAge && !time.Now().Before(a.retryTime)
+		return a.key != key || !time.Now().Before(a.retryTime)
 	default:
 		return false
 	}
@@ -62,21 +74,15 @@ func (c *connector) currentTransport() transport {
 
 // connect returns the current transport, and dials if it is not usable.
 func (c *connector) connect(ctx context.Context) (transport, *Error) {
-	return c.renew(ctx, nil, 0)
-}
-
-// renew returns a transport other than old, and dials if there is none. If the last dial ended less
-// than minAge ago, it returns that dial's result, which may be old. If the dial fails, old stays in use.
-func (c *connector) renew(ctx context.Context, old transport, minAge time.Duration) (transport, *Error) {
 	if ctx.Err() != nil {
 		return nil, NewTransportError(ctx.Err())
 	}
 	c.mu.Lock()
-	if current := c.current; current != nil && current != old && current.isUsable() {
+	if current := c.current; current != nil && current.isUsable() {
 		c.mu.Unlock()
 		return current, nil
 	}
-	if c.attempt == nil || c.attempt.isReplaceable(minAge) {
+	if c.attempt == nil || c.attempt.isReplaceable(c.client.config.Key.value()) {
 		attempt, previous := &dialAttempt{done: make(chan struct{})}, c.current
 		if !c.client.startWorker(func() { c.runDialAttempt(attempt, previous) }) {
 			c.mu.Unlock()
@@ -97,15 +103,16 @@ func (c *connector) renew(ctx context.Context, old transport, minAge time.Durati
 // runDialAttempt retires previous only after its replacement is ready.
 func (c *connector) runDialAttempt(attempt *dialAttempt, previous transport) {
 	defer close(attempt.done)
-	attempt.transport, attempt.err = c.dial(previous)
-	attempt.endTime = time.Now()
-	if attempt.err != nil {
-		attempt.retryTime = attempt.endTime.Add(c.client.retryDelay(attempt.err, redialInterval))
-		if attempt.err.isKeyInvalid {
-			for _, each := range []*connector{c.client.primary, c.client.isolated, c.client.bulk} {
-				each.disconnect(attempt)
-			}
-			c.client.updateHealth(attempt.err)
+	client := c.client
+	client.loadKeyFile(false) // the key may have been rotated since runKeyLoop read the file
+	attempt.key = client.config.Key.value()
+	attempt.transport, attempt.err = c.dial(attempt.key, previous)
+	if err := attempt.err; err != nil {
+		attempt.retryTime = time.Now().Add(client.retryDelay(err, redialInterval))
+		if err.isKeyInvalid {
+			client.handleInvalidKey(attempt.key, err)
+		} else if err.Kind == Unreachable {
+			client.recordConnectionLoss()
 		}
 		return
 	}
@@ -117,45 +124,62 @@ func (c *connector) runDialAttempt(attempt *dialAttempt, previous transport) {
 	}
 }
 
-// disconnect closes the current transport after the NAS refused a login on any connector, and
-// adopts that attempt's backoff. TrueNAS itself does not end the sessions of a deleted key.
-func (c *connector) disconnect(refused *dialAttempt) {
-	c.mu.Lock()
-	current := c.current
-	if c.attempt == nil || c.attempt.isReplaceable(0) {
-		c.attempt = refused
-	}
-	c.mu.Unlock()
-	if current != nil {
-		current.closeWithError(refused.err)
-	}
-}
-
-func (c *connector) dial(previous transport) (transport, *Error) {
+// dial subscribes on the primary connection before that carries a call, so that no event after a
+// response is missed.
+func (c *connector) dial(key string, previous transport) (transport, *Error) {
 	client := c.client
-	if err := client.config.Key.reload(); err != nil {
-		client.config.Log.Warn("cannot reload --truenas.token-file; keeping the last key", zap.Error(err))
+	if c != client.primary { // it is dialled on demand, possibly while a dataset query blocks the NAS's event loop
+		return client.dial(key, max(connectTimeout, client.config.Timeout))
 	}
-	isPrimary, timeout := c == client.primary, connectTimeout
-	if !isPrimary { // it is dialled on demand, possibly while a dataset query blocks the NAS's event loop
-		timeout = max(timeout, client.config.Timeout)
-	}
-	protocol := client.config.API
-	if protocol == Auto {
-		ctx, cancel := context.WithTimeout(client.ctx, min(timeout, client.config.Timeout))
-		defer cancel()
-		var err *Error
-		if protocol, err = client.detectProtocol(ctx); err != nil {
+	next, err := client.dial(key, connectTimeout)
+	if s, isJSONRPC := next.(*socket); isJSONRPC {
+		_, followsREST := previous.(*restTransport)
+		if err := client.subscribeAll(s, followsREST); err != nil {
+			s.closeWithError(err)
 			return nil, err
 		}
 	}
-	if protocol == REST {
-		return client.newRESTTransport(), nil
+	return next, err
+}
+
+// dial detects the release and returns a new transport. timeout applies to each of the two steps.
+func (c *Client) dial(key string, timeout time.Duration) (transport, *Error) {
+	protocol, release, err := c.selectProtocol(min(timeout, c.config.Timeout))
+	if err != nil {
+		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(client.ctx, timeout)
+	c.mu.Lock()
+	c.release = release
+	c.mu.Unlock()
+	newSession := session{client: c, key: key, release: release}
+	if protocol == REST {
+		return newRESTTransport(newSession), nil
+	}
+	ctx, cancel := context.WithTimeout(c.ctx, timeout)
 	defer cancel()
-	_, followsREST := previous.(*restTransport)
-	return client.dialJSONRPC(ctx, isPrimary, followsREST)
+	return dialJSONRPC(ctx, newSession)
+}
+
+// handleInvalidKey closes all transports after the NAS refused a login with key, and delays their next
+// dial. TrueNAS itself does not end the sessions of a deleted key.
+func (c *Client) handleInvalidKey(key string, err *Error) {
+	if key != c.config.Key.value() {
+		return
+	}
+	refused := &dialAttempt{done: make(chan struct{}), key: key, err: err, retryTime: time.Now().Add(c.config.AuthRetryInterval)}
+	close(refused.done)
+	for _, connector := range c.listConnectors() {
+		connector.mu.Lock()
+		current := connector.current
+		if connector.attempt == nil || connector.attempt.isReplaceable(key) {
+			connector.attempt = refused
+		}
+		connector.mu.Unlock()
+		if current != nil {
+			current.closeWithError(err)
+		}
+	}
+	c.updateHealth(err)
 }
 
 // retryDelay returns the time to wait after err, which is defaultDelay unless a login was refused.

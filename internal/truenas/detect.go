@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 )
 
 // Protocol is one of TrueNAS's APIs.
@@ -23,33 +24,50 @@ const (
 const maxPageBytes = 256 << 10
 
 // Detect returns the newest protocol that the NAS has, whatever Config.API says. It never sends the key.
-func (c *Client) Detect(ctx context.Context) (Protocol, error) {
-	protocol, err := c.detectProtocol(ctx)
+func (c *Client) Detect(ctx context.Context) (Protocol, Release, error) {
+	protocol, release, err := c.detect(ctx)
 	if err != nil {
-		return "", err.redact(c.config.Key)
+		return "", Release{}, err.redact(c.config.Key)
 	}
-	return protocol, nil
+	return protocol, release, nil
 }
 
-func (c *Client) detectProtocol(ctx context.Context) (Protocol, *Error) {
+// selectProtocol applies Config.API to the result of detection. A forced protocol works without a release.
+func (c *Client) selectProtocol(timeout time.Duration) (Protocol, Release, *Error) {
+	ctx, cancel := context.WithTimeout(c.ctx, timeout)
+	defer cancel()
+	protocol, release, err := c.detect(ctx)
+	switch {
+	case c.config.API == Auto:
+		return protocol, release, err
+	case c.config.API == JSONRPC && protocol != JSONRPC: // a proxy has responded, so its redirect proves nothing
+		return JSONRPC, Release{}, nil
+	default:
+		return c.config.API, release, nil
+	}
+}
+
+func (c *Client) detect(ctx context.Context) (Protocol, Release, *Error) {
 	response, body, err := c.getWithoutKey(ctx, "/api/versions") //nolint:bodyclose // readPage has closed it
 	if err != nil {
-		return "", err
+		return "", Release{}, err
 	}
 	var versions []string
 	switch status := response.StatusCode; {
 	case status == http.StatusOK && json.Unmarshal(body, &versions) == nil && len(versions) > 0:
-		return JSONRPC, nil
+		return JSONRPC, parseRelease(versions), nil
+	case status/100 == 3 && isWebUIURL(response.Header.Get("Location")):
+		return REST, Release{PredatesAPIVersions: true}, nil
 	case isProxyChallenge(response):
 		// A proxy that protects the web UI may still forward the REST API.
-		if rest, _, err := c.getWithoutKey(ctx, restBasePath+"/core/ping"); err == nil && !isProxyChallenge(rest) { //nolint:bodyclose // readPage has closed it
-			return REST, nil
+		rest, _, err := c.getWithoutKey(ctx, restBasePath+"/core/ping") //nolint:bodyclose // readPage has closed it
+		if err == nil && !isProxyChallenge(rest) {
+			return REST, Release{}, nil
 		}
-	case status == http.StatusOK, status == http.StatusNotFound, status == http.StatusUnauthorized,
-		status/100 == 3 && isWebUIURL(response.Header.Get("Location")):
-		return REST, nil
+	case status == http.StatusOK, status == http.StatusNotFound, status == http.StatusUnauthorized:
+		return REST, Release{}, nil
 	}
-	return "", newStatusError(response, body)
+	return "", Release{}, newStatusError(response, body)
 }
 
 // getWithoutKey returns a response and the start of its body. It retries once after a reset connection.

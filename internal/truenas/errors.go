@@ -58,7 +58,6 @@ type retryPolicy int
 const (
 	noRetry             retryPolicy = iota
 	retryAfterReset                 // unless the call may have hung
-	retryAfterLogin                 // if the login is old enough to renew, because roles are fixed at login
 	retryOnNewTransport             // if a new dial gives another protocol, key or login
 )
 
@@ -112,6 +111,7 @@ var (
 	errClosed        = &Error{Kind: Unreachable, Message: "the facade is shutting down"}
 	errNoResponseYet = &Error{Kind: Unreachable, Message: "TrueNAS has not responded yet"}
 	errNotSent       = &Error{Kind: Unreachable, Message: "the connection to TrueNAS was replaced"}
+	errNoPong        = newError(Timeout, timeoutMessage, "no response to a ping on any connection; check the NAS's load and the network")
 	errQueueTimeout  = newError(Busy, "too many calls are waiting for TrueNAS", "upstream queue timeout: limit=%d", maxConcurrentCalls)
 )
 
@@ -129,16 +129,16 @@ func newInvalidKeyError(cause string) *Error {
 }
 
 // newForbiddenError names what the key lacks for m on the releases that use protocol.
-func newForbiddenError(m *Method, protocol Protocol) *Error {
+func newForbiddenError(m *Method, protocol Protocol, release Release) *Error {
 	message := "the facade's key may not call " + m.Name
 	switch {
 	case protocol == REST:
 		return newError(Forbidden, message, "add %s %s to the key's allowlist; from 25.04, REST needs the role FULL_ADMIN, "+
 			"so leave --truenas.api at auto", m.HTTPMethod, m.Path).withRetry(retryOnNewTransport)
 	case m.Role == "":
-		return newError(Forbidden, message, "give the key's user a privilege with any role").withRetry(retryAfterLogin)
+		return newError(Forbidden, message, "give the key's user a privilege with any role")
 	default:
-		return newError(Forbidden, message, "give the key's user the role %s", m.Role).withRetry(retryAfterLogin)
+		return newError(Forbidden, message, "give the key's user the role %s", release.SelectRole(m.Role))
 	}
 }
 

@@ -3,7 +3,6 @@ package truenas
 import (
 	"context"
 	"encoding/json/jsontext"
-	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -12,40 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 )
-
-func TestEventsArriveOnceAndInOrderAcrossLogins(t *testing.T) {
-	runWithNAS(t, JSONRPC, func(t *testing.T, n *fakeNAS) {
-		n.update(func() { n.delays["core.subscribe"], n.delays["core.ping"] = 250*time.Millisecond, 330*time.Millisecond })
-		require.Nil(t, n.call(poolRequest))
-		var expected []Event
-		for index := range 600 {
-			expected = append(expected, Event{Type: Removed, ID: strconv.Itoa(index)})
-			n.sendEvent(strconv.Itoa(index))
-			synctest.Sleep(100 * time.Millisecond)
-		}
-		synctest.Sleep(2 * time.Second)
-		require.Equal(t, expected, n.takeEvents())
-		require.Greater(t, n.countLogins(), 5)
-	}, func(config *Config) { config.KeyCheckInterval = 7 * time.Second })
-}
-
-func TestMergeQueuesDropsOnlyTheOverlap(t *testing.T) {
-	parseQueue := func(text string) (queue []notification) {
-		for word := range strings.FieldsSeq(text) {
-			queue = append(queue, notification{word[:1], Event{ID: word[1:]}})
-		}
-		return queue
-	}
-	for _, c := range [][3]string{
-		{"a1 a2", "a2 a3", "a1 a2 a3"},
-		{"a1", "a2 a1", "a1 a2 a1"},
-		{"a1 a2 a1", "a1 a2 a1 a2", "a1 a2 a1 a2"},
-		{"a1 b1 a2 b2", "a1 a2 b2 b3", "a1 b1 a2 b2 b3"}, // b was subscribed later than a
-		{"", "a1", "a1"},
-	} {
-		require.Equal(t, parseQueue(c[2]), mergeQueues(parseQueue(c[0]), parseQueue(c[1])), c)
-	}
-}
 
 func TestLostConnectionEmitsOneGapAndReconnectsWithoutCalls(t *testing.T) {
 	runWithNAS(t, JSONRPC, func(t *testing.T, n *fakeNAS) {
@@ -108,12 +73,9 @@ func TestParseNotification(t *testing.T) {
 		`{"msg":"renamed","collection":"c"}`:                          newGap("c"),
 		`[]`:                                                          newGap(""),
 	} {
-		actual, isEvent := parseNotification(&message{Method: "collection_update", Params: jsontext.Value(params)})
-		require.True(t, isEvent)
-		require.Equal(t, expected, actual)
+		require.Equal(t, expected, parseNotification(&message{Method: "collection_update", Params: jsontext.Value(params)}))
 	}
-	_, isEvent := parseNotification(&message{Method: "unknown"})
-	require.False(t, isEvent)
+	require.Equal(t, newGap(""), parseNotification(&message{Method: "unknown"}))
 }
 
 func TestOversizedEventBecomesAGap(t *testing.T) {
@@ -128,10 +90,10 @@ func TestOversizedEventBecomesAGap(t *testing.T) {
 func TestKeyCheckOnABusyNASKeepsTheConnectionWithoutAGap(t *testing.T) {
 	runWithNAS(t, JSONRPC, func(t *testing.T, n *fakeNAS) {
 		require.Nil(t, n.call(poolRequest))
-		n.update(func() { n.delays["core.ping"] = 2 * connectTimeout })
+		n.update(func() { n.delays["auth.me"] = 2 * testTimeout })
 		synctest.Sleep(10*time.Minute + time.Second)
 		n.sendEvent("tank/a")
-		synctest.Sleep(connectTimeout)
+		synctest.Sleep(testTimeout)
 		require.Equal(t, []Event{{Type: Removed, ID: "tank/a"}}, n.takeEvents())
 		require.Equal(t, []int{2, 1}, []int{n.countLogins(), n.countSessions()})
 	})

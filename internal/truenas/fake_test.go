@@ -46,6 +46,12 @@ func newListdirRequest(path string) Request {
 	return Request{Method: listdir, Params: []any{path, []any{}, map[string]any{}}}
 }
 
+func newBulkRequest(path string) Request {
+	r := newListdirRequest(path)
+	r.IsBulk = true
+	return r
+}
+
 // fakeNAS is a scriptable NAS on an in-memory network, with the client under test. Listing
 // /hang never returns, and listing /size/N returns a string of N bytes.
 type fakeNAS struct {
@@ -55,10 +61,11 @@ type fakeNAS struct {
 
 	mu              sync.Mutex
 	protocol        Protocol
+	apiVersions     string
 	key             string
 	denied          []string                 // methods and collections
 	delays          map[string]time.Duration // by method
-	isMute          bool                     // sends no pongs
+	isMute          bool                     // sends no pongs, on new connections too
 	onSubscribe     func(*fakeSession)       // runs after the response to core.subscribe
 	intercept       func(http.ResponseWriter, *http.Request) (isHandled bool)
 	sessions        []*fakeSession
@@ -73,12 +80,13 @@ type fakeSession struct {
 	denied     []string // fixed at login
 	subscribed []string
 	isExpired  bool
+	isSilent   bool // sends nothing, as if the network dropped its packets
 }
 
 func runWithNAS(t *testing.T, protocol Protocol, test func(*testing.T, *fakeNAS), options ...func(*Config)) {
 	synctest.Test(t, func(t *testing.T) {
 		core, logs := observer.New(zap.InfoLevel)
-		n := &fakeNAS{t: t, logs: logs, protocol: protocol, key: testKey, delays: map[string]time.Duration{}}
+		n := &fakeNAS{t: t, logs: logs, protocol: protocol, apiVersions: `["v25.04.0"]`, key: testKey, delays: map[string]time.Duration{}}
 		network := httptest.NewTestServer(t, n).Client().Transport.(*http.Transport)
 		key, err := NewKey(testKey)
 		require.NoError(t, err)
@@ -161,6 +169,14 @@ func (n *fakeNAS) dropConnections() {
 	})
 }
 
+func (n *fakeNAS) silenceSessions() {
+	n.update(func() {
+		for _, s := range n.sessions {
+			s.isSilent = true
+		}
+	})
+}
+
 func (n *fakeNAS) callWithTimeout(r Request, timeout time.Duration) (result string, failure *Error) {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
@@ -221,14 +237,14 @@ func (n *fakeNAS) runMethod(ctx context.Context, method, path string) (result st
 
 func (n *fakeNAS) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	n.mu.Lock()
-	protocol, key, denied, intercept := n.protocol, n.key, n.denied, n.intercept
+	protocol, apiVersions, key, denied, intercept := n.protocol, n.apiVersions, n.key, n.denied, n.intercept
 	n.mu.Unlock()
 	switch {
 	case intercept != nil && intercept(w, r):
 	case r.URL.Path == "/api/versions" && protocol == REST:
 		http.Redirect(w, r, "/ui/", http.StatusFound)
 	case r.URL.Path == "/api/versions":
-		_, _ = io.WriteString(w, `["v25.04.0"]`)
+		_, _ = io.WriteString(w, apiVersions)
 	case r.URL.Path == "/api/current":
 		n.serveWebSocket(w, r)
 	case protocol == JSONRPC:
@@ -256,15 +272,16 @@ func (s *fakeSession) write(format string, args ...any) {
 }
 
 func (n *fakeNAS) serveWebSocket(w http.ResponseWriter, r *http.Request) {
+	s := &fakeSession{slots: make(chan struct{}, maxConcurrentCalls)}
 	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{OnPingReceived: func(context.Context, []byte) (sendPong bool) {
-		n.update(func() { sendPong = !n.isMute })
+		n.update(func() { sendPong = !n.isMute && !s.isSilent })
 		return sendPong
 	}})
 	if err != nil {
 		return
 	}
 	defer conn.CloseNow() //nolint:errcheck // the session has ended
-	s := &fakeSession{conn: conn, slots: make(chan struct{}, maxConcurrentCalls)}
+	s.conn = conn
 	n.update(func() { n.sessions, s.denied = append(n.sessions, s), n.denied })
 	defer n.update(func() {
 		n.sessions = slices.DeleteFunc(n.sessions, func(other *fakeSession) bool { return other == s })
@@ -302,12 +319,17 @@ func (n *fakeNAS) serveCall(ctx context.Context, s *fakeSession, data []byte) {
 	n.mu.Lock()
 	reason, onSubscribe := "", n.onSubscribe
 	switch {
+	case s.isSilent:
+		n.mu.Unlock()
+		return
 	case s.isExpired:
 		reason = "[EACCES] Session is expired"
 	case slices.Contains(s.denied, request.Method), slices.Contains(s.denied, param):
 		reason = "[EACCES] Not authorized"
 	case request.Method == "auth.login_with_api_key":
 		result = fmt.Sprint(param == n.key)
+	case request.Method == "auth.me":
+		result = fmt.Sprintf(`{"privilege": {"roles": {"$set": ["ALL_EXCEPT %s"]}}}`, s.denied)
 	case request.Method == "core.subscribe":
 		s.subscribed = append(s.subscribed, param)
 	}

@@ -16,6 +16,18 @@ func (c *Client) Health() *Error {
 	return c.health
 }
 
+// ConnectionEpoch increases when the client reaches the NAS again after a reset, a restart or another
+// loss. It stays the same when the client replaces a connection by its own choice.
+func (c *Client) ConnectionEpoch() uint64 { return c.connectionEpoch.Load() }
+
+func (c *Client) recordConnectionLoss() { c.isConnectionLost.Store(true) }
+
+func (c *Client) recordContact() {
+	if c.isConnectionLost.Swap(false) {
+		c.connectionEpoch.Add(1)
+	}
+}
+
 // isProofOfHealth reports whether a call that ended with err was authenticated and got its response.
 func isProofOfHealth(err *Error) bool {
 	return err == nil || err.Kind == Forbidden || err.Kind == TooLarge
@@ -73,12 +85,7 @@ func (c *Client) updateHealth(err *Error) {
 	}
 }
 
-func (c *Client) requestProbe() {
-	select {
-	case c.probeRequests <- struct{}{}:
-	default:
-	}
-}
+func (c *Client) requestProbe() { notify(c.probeRequests) }
 
 // runHealthProbeLoop probes on request, and then with exponential backoff until Health is nil. A
 // load balancer sends no requests while /readyz returns 503. At most one probe is in flight.

@@ -98,27 +98,78 @@ func TestLatePongsDoNotEndACallBeforeItsDeadline(t *testing.T) {
 	}
 }
 
-func TestIdleHalfOpenConnectionIsReplaced(t *testing.T) {
+func TestSilentSocketIsReplacedWithin20Seconds(t *testing.T) {
+	for offset := range 5 {
+		runWithNAS(t, JSONRPC, func(t *testing.T, n *fakeNAS) {
+			require.Nil(t, n.call(poolRequest))
+			synctest.Sleep(time.Minute + time.Duration(offset)*time.Second)
+			n.silenceSessions()
+			start := time.Now()
+			require.Nil(t, <-n.startCall(poolRequest, 5*testTimeout), "the call moves to the new connection")
+			require.LessOrEqual(t, time.Since(start), 20*time.Second)
+			require.Equal(t, []Event{{Type: Gap}}, n.takeEvents())
+			require.Equal(t, []int{2, 1}, []int{n.countLogins(), n.countSessions()})
+			require.EqualValues(t, 1, n.client.ConnectionEpoch())
+			require.Nil(t, n.client.Health())
+		})
+	}
+}
+
+func TestIdleSilentSocketsAreReplaced(t *testing.T) {
 	runWithNAS(t, JSONRPC, func(t *testing.T, n *fakeNAS) {
-		require.Nil(t, n.call(poolRequest))
-		n.update(func() { n.isMute = true })
-		synctest.Sleep(testTimeout)
-		require.Empty(t, n.takeEvents(), "the NAS may be busy with the call of another client")
-		synctest.Sleep(16 * time.Second)
+		requests := []Request{poolRequest, newListdirRequest("/mnt"), newBulkRequest("/mnt")}
+		for _, r := range requests {
+			require.Nil(t, n.call(r))
+		}
+		n.silenceSessions()
+		synctest.Sleep(20 * time.Second)
 		require.Equal(t, []Event{{Type: Gap}}, n.takeEvents())
-		require.Equal(t, 2, n.countLogins())
+		for _, r := range requests {
+			require.Nil(t, <-n.startCall(r, time.Second))
+		}
 	})
 }
 
-func TestOverlappingCallsDoNotKeepAHalfOpenConnectionInUse(t *testing.T) {
+func TestBusyNASKeepsItsConnectionAndGetsNoRepeatedQuery(t *testing.T) {
 	runWithNAS(t, JSONRPC, func(t *testing.T, n *fakeNAS) {
 		require.Nil(t, n.call(poolRequest))
-		n.update(func() { n.isMute, n.delays[poolQuery.Name] = true, time.Hour })
-		for range 3 {
-			n.startCall(poolRequest, testTimeout)
-			synctest.Sleep(40 * time.Second)
+		n.update(func() {
+			n.isMute, n.delays[datasetQuery.Name], n.delays[poolQuery.Name] = true, 4*testTimeout, 4*testTimeout
+		})
+		slowCall := n.startCall(datasetRequest, 5*testTimeout)
+		synctest.Sleep(testTimeout + 20*time.Second)
+		requireKind(t, Timeout, n.client.Health())
+		require.Nil(t, <-slowCall)
+		n.update(func() { n.isMute = false })
+		synctest.Sleep(time.Minute)
+		require.Equal(t, []int{1, 1}, []int{n.countCalls(datasetQuery.Name), n.countLogins()})
+		require.Empty(t, n.takeEvents())
+	})
+}
+
+func TestConnectionEpochIncreasesOnlyAfterALoss(t *testing.T) {
+	runWithBothProtocols(t, func(t *testing.T, n *fakeNAS) {
+		require.Nil(t, n.call(poolRequest))
+		for range maxConcurrentCalls + 1 { // they fill the slots, so that the connection is replaced
+			requireKind(t, Timeout, n.call(newBulkRequest("/hang")))
 		}
-		require.Equal(t, 2, n.countLogins())
-		require.Equal(t, []Event{{Type: Gap}}, n.takeEvents())
+		synctest.Sleep(time.Hour)
+		require.Nil(t, n.call(poolRequest))
+		require.Zero(t, n.client.ConnectionEpoch())
+
+		for _, outage := range []func(http.ResponseWriter, *http.Request) bool{
+			func(http.ResponseWriter, *http.Request) bool { panic(http.ErrAbortHandler) },
+			func(w http.ResponseWriter, _ *http.Request) bool { w.WriteHeader(502); return true },
+		} {
+			epoch := n.client.ConnectionEpoch()
+			n.update(func() { n.intercept = outage })
+			n.dropConnections()
+			requireKind(t, Unreachable, n.call(poolRequest))
+			synctest.Sleep(time.Minute)
+			require.Equal(t, epoch, n.client.ConnectionEpoch())
+			n.update(func() { n.intercept = nil })
+			synctest.Sleep(10 * time.Second)
+			require.Equal(t, epoch+1, n.client.ConnectionEpoch())
+		}
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"math"
 	"strings"
-	"sync/atomic"
 
 	"github.com/coder/websocket"
 )
@@ -22,31 +21,44 @@ const (
 var ErrKeyOverPlainText = newError(Unreachable, "the facade does not send its key over ws://",
 	"TrueNAS 25.04 and later revoke a key that is sent without TLS; use https:// in --truenas.url")
 
-// dialJSONRPC connects and logs in. The primary connection also subscribes before it carries a
-// call, so that no event after a response is missed.
-func (c *Client) dialJSONRPC(ctx context.Context, isPrimary, followsREST bool) (transport, *Error) {
-	if c.config.URL.Scheme != "https" {
-		return nil, ErrKeyOverPlainText
+// dialJSONRPC connects and logs in.
+func dialJSONRPC(ctx context.Context, newSession session) (transport, *Error) {
+	s := &socket{session: newSession, pending: map[int64]*pendingCall{}, abandoned: map[int64]bool{}}
+	client := s.client
+	conn, err := client.dialWebSocket(ctx, func(context.Context, []byte) { s.hasReceived.Store(true) })
+	if err != nil {
+		return nil, err
 	}
-	hasReceived := new(atomic.Bool)
-	conn, response, dialErr := websocket.Dial(ctx, c.config.URL.JoinPath("api/current").String(), //nolint:bodyclose // the library owns the body
-		&websocket.DialOptions{HTTPClient: c.http.GetClient(), OnPongReceived: func(context.Context, []byte) { hasReceived.Store(true) }})
-	if dialErr != nil && response != nil {
-		return nil, newUpgradeError(response)
-	}
-	if dialErr != nil {
-		return nil, NewTransportError(dialErr)
-	}
-	s := c.newSocket(conn, hasReceived)
-	err := s.login(ctx)
-	if err == nil && isPrimary {
-		err = c.subscribeAll(ctx, s, followsREST)
+	conn.SetReadLimit(-1) // readMessage applies each call's limit
+	s.conn = conn
+	s.ctx, s.cancel = context.WithCancelCause(client.ctx)
+	client.workers.Go(s.runReadLoop)
+	client.workers.Go(s.runPingLoop)
+	if err = s.login(ctx); err == nil {
+		s.roles, err = s.fetchRoles(ctx)
 	}
 	if err != nil {
 		s.closeWithError(err)
 		return nil, err
 	}
+	client.recordContact()
 	return s, nil
+}
+
+func (c *Client) dialWebSocket(ctx context.Context, onPong func(context.Context, []byte)) (*websocket.Conn, *Error) {
+	if c.config.URL.Scheme != "https" {
+		return nil, ErrKeyOverPlainText
+	}
+	options := &websocket.DialOptions{HTTPClient: c.http.GetClient(), OnPongReceived: onPong}
+	conn, response, err := websocket.Dial(ctx, c.config.URL.JoinPath("api/current").String(), options) //nolint:bodyclose // the library owns the body
+	switch {
+	case err == nil:
+		return conn, nil
+	case response != nil:
+		return nil, newUpgradeError(response)
+	default:
+		return nil, NewTransportError(err)
+	}
 }
 
 // callControlMethod calls a method of the connection itself, such as a login. Its result is small.
@@ -64,7 +76,7 @@ func (s *socket) send(ctx context.Context, r Request) (*responseBody, *Error) {
 		return nil, err
 	}
 	if response.Error != nil {
-		return nil, parseRPCError(r.Method, response.Error)
+		return nil, s.parseRPCError(r.Method, response.Error)
 	}
 	if response.resultBytes > r.MaxResponseBytes {
 		return nil, newTooLargeError(r.MaxResponseBytes)
@@ -72,7 +84,7 @@ func (s *socket) send(ctx context.Context, r Request) (*responseBody, *Error) {
 	return &responseBody{reader: response.resultReader, maxBytes: math.MaxInt}, nil
 }
 
-func parseRPCError(m *Method, cause *rpcError) *Error {
+func (s *socket) parseRPCError(m *Method, cause *rpcError) *Error {
 	switch errno, reason := cause.Data.Errno, cause.reason(); {
 	case cause.Code == codeTooManyCalls:
 		return newRejectedRequestError(m, reason).withRetry(retryOnNewTransport)
@@ -81,7 +93,8 @@ func parseRPCError(m *Method, cause *rpcError) *Error {
 	case errno == errnoNotAuthenticated, errno == EACCES && strings.Contains(reason, "Session is expired"):
 		return newError(KeyRefused, "the facade's session on TrueNAS has ended", "%q; the facade logs in again", reason).withRetry(retryOnNewTransport)
 	case errno == EACCES && strings.Contains(reason, "Not authorized"):
-		return newForbiddenError(m, JSONRPC)
+		s.client.recordMissingRole()
+		return newForbiddenError(m, JSONRPC, s.release)
 	default:
 		return newMethodError(m, errno, reason)
 	}

@@ -1,40 +1,90 @@
 package truenas
 
 import (
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
 )
 
-// runKeyCheckLoop verifies the key every Config.KeyCheckInterval. While a subscription is refused or
-// the last verification failed, it does so every Config.AuthRetryInterval.
-func (c *Client) runKeyCheckLoop() {
-	lastCheck := time.Now()
-	for c.sleep(min(c.config.AuthRetryInterval, c.config.KeyCheckInterval)) {
-		isDue := time.Since(lastCheck) >= c.config.KeyCheckInterval
-		if !isDue && !c.events.hasRefusedSubscription() || !c.verifyKey() || !isDue {
-			continue
+const keyFilePollInterval = 2 * time.Second
+
+// runKeyLoop watches the key file, and verifies the key in use every keyCheckInterval.
+func (c *Client) runKeyLoop() {
+	ticker := time.NewTicker(min(keyFilePollInterval, c.config.AuthRetryInterval, c.config.KeyCheckInterval))
+	defer ticker.Stop()
+	lastCheckTime := time.Now()
+	for {
+		isForced := false
+		select {
+		case <-ticker.C:
+		case <-c.reloadRequests:
+			isForced = true
+		case <-c.ctx.Done():
+			return
 		}
-		lastCheck = time.Now()
-		for _, each := range []*connector{c.isolated, c.bulk} {
-			if current := each.currentTransport(); current != nil {
-				current.markStale() // its roles are those of its login
-			}
+		previousKey := c.config.Key.value()
+		c.loadKeyFile(isForced)
+		switch {
+		case c.config.Key.value() != previousKey:
+			c.probe() // connects with the new key, and restores Health if the previous one was refused
+		case isForced || time.Since(lastCheckTime) >= c.keyCheckInterval():
+			lastCheckTime = time.Now()
+			c.verifyKey()
 		}
 	}
 }
 
-// verifyKey replaces a JSON-RPC connection with a new login: TrueNAS fixes roles at login, and keeps
-// the sessions of a deleted key. Over REST, any call verifies the key.
-func (c *Client) verifyKey() (isDone bool) {
-	current, isJSONRPC := c.primary.currentTransport().(*socket)
-	if !isJSONRPC || !current.isUsable() {
+// keyCheckInterval is shorter than Config.KeyCheckInterval while a role has been missing for a short time.
+func (c *Client) keyCheckInterval() time.Duration {
+	if since := c.roleMissingSince.Load(); since != nil {
+		return c.computeLoginBackoff(*since)
+	}
+	return c.config.KeyCheckInterval
+}
+
+// computeLoginBackoff returns a tenth of the time since firstFailure, between Config.AuthRetryInterval
+// and Config.KeyCheckInterval. Each login writes audit records on the NAS.
+func (c *Client) computeLoginBackoff(firstFailure time.Time) time.Duration {
+	return min(max(time.Since(firstFailure)/10, c.config.AuthRetryInterval), c.config.KeyCheckInterval)
+}
+
+// recordMissingRole is called when the NAS forbids a JSON-RPC call or subscription.
+func (c *Client) recordMissingRole() { c.roleMissingSince.CompareAndSwap(nil, new(time.Now())) }
+
+// verifyKey logs in on a temporary connection, because TrueNAS keeps the sessions of a deleted key, and
+// fixes roles at login. It replaces the connections whose roles are outdated. Over REST, any call
+// verifies the key.
+func (c *Client) verifyKey() {
+	primary, isJSONRPC := c.primary.currentTransport().(*socket)
+	if !isJSONRPC || !primary.isUsable() {
 		c.requestProbe()
-		return true
+		return
 	}
-	_, err := c.primary.renew(c.ctx, current, 0)
-	if err != nil && !err.isKeyInvalid && c.ctx.Err() == nil {
-		c.config.Log.Warn("cannot log in again to verify the key; keeping the connection", zap.Error(err.redact(c.config.Key)))
+	temporary, err := c.dial(primary.key, c.config.Timeout)
+	if err != nil {
+		if err.isKeyInvalid {
+			c.handleInvalidKey(primary.key, err)
+		} else if c.ctx.Err() == nil {
+			c.config.Log.Warn("cannot log in to verify the key; keeping the connection", zap.Error(err.redact(c.config.Key)))
+		}
+		return
 	}
-	return err == nil
+	temporary.retire()
+	var roles []string // nil counts as a change
+	if session, ok := temporary.(*socket); ok {
+		roles = session.roles
+	}
+	for _, connector := range c.listConnectors() {
+		if current, ok := connector.currentTransport().(*socket); ok && (roles == nil || !slices.Equal(roles, current.roles)) {
+			current.markStale()
+		}
+	}
+	if !slices.Equal(roles, primary.roles) {
+		c.config.Log.Info("the roles of the key's user have changed")
+		c.roleMissingSince.Store(nil)
+	}
+	if _, err := c.primary.connect(c.ctx); err != nil {
+		c.requestProbe()
+	}
 }

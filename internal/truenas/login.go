@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json/v2"
 	"fmt"
+	"slices"
 )
 
 // Login connects, and reports whether that needed a login. REST has none: it verifies the key at each call.
@@ -21,7 +22,7 @@ func (s *socket) login(ctx context.Context) *Error {
 	if s.client.loginLimiter.Wait(ctx) != nil {
 		return NewTransportError(context.DeadlineExceeded)
 	}
-	method, param := "auth.login_with_api_key", any(config.Key.value())
+	method, param := "auth.login_with_api_key", any(s.key)
 	if config.User != "" {
 		method, param = "auth.login_ex", map[string]any{
 			"mechanism": "API_KEY_PLAIN", "username": config.User, "api_key": param,
@@ -49,6 +50,24 @@ func (s *socket) login(ctx context.Context) *Error {
 	default:
 		return newInvalidKeyError(method + " returned false")
 	}
+}
+
+// fetchRoles returns the sorted roles of the login, or nil if the NAS does not report them in a known form.
+func (s *socket) fetchRoles(ctx context.Context) ([]string, *Error) {
+	response, err := s.callControlMethod(ctx, "auth.me")
+	if err != nil {
+		return nil, err
+	}
+	var user struct {
+		Privilege struct {
+			Roles struct {
+				Names []string `json:"$set"`
+			} `json:"roles"`
+		} `json:"privilege"`
+	}
+	_ = json.Unmarshal(response.Result, &user, decoderOptions)
+	slices.Sort(user.Privilege.Roles.Names)
+	return user.Privilege.Roles.Names, nil
 }
 
 func parseLoginError(method string, cause *rpcError, user string) *Error {

@@ -45,7 +45,7 @@ var (
 
 // parseMessage does not parse a large result, which is left to its call. A discarded message
 // without an id is returned empty.
-func parseMessage(content *spool) (*message, *Error) {
+func parseMessage(content *spool) (*message, error) {
 	var m message
 	prefix, suffix := resultPrefixPattern.Find(content.head), idSuffixPattern.FindSubmatch(content.tail)
 	isLargeResult := content.size > len(content.head) && prefix != nil && suffix != nil

@@ -6,64 +6,48 @@ import (
 	"time"
 )
 
-// runPingLoop detects a half-open connection. TrueNAS validates a large result on its event loop,
-// which delays pongs on every connection. A missing pong is thus tolerated during a call, and for
-// Config.Timeout otherwise: the call may be that of another replica, or of the web UI.
+// runPingLoop detects a half-open connection. A missing pong alone proves nothing: TrueNAS validates a
+// large result on its event loop, which delays the pongs of every connection, new ones included. The
+// socket is lost if it stays silent between two new connections that were not delayed.
 func (s *socket) runPingLoop() {
-	interval := s.client.config.PingInterval
-	ticker := time.NewTicker(interval)
+	config := s.client.config
+	ticker := time.NewTicker(config.PingInterval)
 	defer ticker.Stop()
-	isResponsive := true
-	// These are set at the first missing pong.
-	var isolatedDeadline, idleDeadline time.Time
-	var abandonedAtFirstMiss int
-	for isFirstPing := true; ; isFirstPing = false {
+	lastReceiveTime, wasNASIdle := time.Now(), false
+	s.hasReceived.Store(true) // the handshake
+	for {
 		select {
 		case <-ticker.C:
 		case <-s.ctx.Done():
 			return
 		}
-		wasResponsive := isResponsive
-		if isResponsive = s.hasReceived.Swap(false) || isFirstPing; !isResponsive {
-			deadline, abandonedCount := s.describeDeadlines()
-			if wasResponsive {
-				isolatedDeadline, abandonedAtFirstMiss = s.client.latestIsolatedDeadline(), abandonedCount
-				idleDeadline = time.Now().Add(s.client.config.Timeout - interval)
-			}
-			if now := time.Now(); now.After(deadline) && now.After(isolatedDeadline) && !now.Before(idleDeadline) {
-				s.closeWithError(newConnectionLostError(errors.New("no response to a ping")))
-				return
-			}
-			// Without this, overlapping calls would keep a half-open connection in use for ever.
-			if abandonedCount > abandonedAtFirstMiss {
-				s.markStale()
-			}
+		isNASIdle := !s.hasReceived.Load() && !s.isNewConnectionDelayed()
+		switch {
+		case s.hasReceived.Swap(false):
+			lastReceiveTime, isNASIdle = time.Now(), false
+		case s.ctx.Err() != nil:
+			return
+		case isNASIdle && wasNASIdle:
+			s.closeAsLost(errors.New("no response to a ping"))
+			return
+		case !isNASIdle && time.Since(lastReceiveTime) >= config.Timeout:
+			s.client.updateHealth(errNoPong)
 		}
-		ctx, cancel := context.WithTimeout(s.ctx, interval)
+		wasNASIdle = isNASIdle
+		ctx, cancel := context.WithTimeout(s.ctx, config.PingInterval)
 		_ = s.conn.Ping(ctx) // a pong sets hasReceived, even a late one
 		cancel()
 	}
 }
 
-// describeDeadlines returns the latest deadline of the pending calls, and the number of abandoned ones.
-func (s *socket) describeDeadlines() (latest time.Time, abandonedCount int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, call := range s.pending {
-		if call.deadline.After(latest) {
-			latest = call.deadline
-		}
+// isNewConnectionDelayed reports whether a new WebSocket gets neither a pong nor an error within
+// Config.PingInterval. It does not log in, so it writes no audit record.
+func (s *socket) isNewConnectionDelayed() bool {
+	ctx, cancel := context.WithTimeout(s.ctx, s.client.config.PingInterval)
+	defer cancel()
+	if conn, err := s.client.dialWebSocket(ctx, nil); err == nil {
+		defer conn.CloseNow() //nolint:errcheck // it has carried no call
+		_ = conn.Ping(conn.CloseRead(ctx))
 	}
-	return latest, len(s.abandoned)
-}
-
-func (c *Client) latestIsolatedDeadline() (latest time.Time) {
-	for _, each := range []*connector{c.isolated, c.bulk} {
-		if current, ok := each.currentTransport().(*socket); ok {
-			if deadline, _ := current.describeDeadlines(); deadline.After(latest) {
-				latest = deadline
-			}
-		}
-	}
-	return latest
+	return ctx.Err() != nil
 }

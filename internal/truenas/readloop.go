@@ -14,9 +14,13 @@ func (s *socket) runReadLoop() {
 	defer s.conn.CloseNow() //nolint:errcheck // the socket already has its error
 	buffer := make([]byte, spoolChunkBytes)
 	for {
-		switch m, err := s.readMessage(buffer); {
+		m, err := s.readMessage(buffer)
+		switch diagnosis, isDiagnosed := errors.AsType[*Error](err); {
+		case isDiagnosed:
+			s.closeWithError(diagnosis)
+			return
 		case err != nil:
-			s.closeWithError(err)
+			s.closeAsLost(err)
 			return
 		case m.ID != 0:
 			s.deliverResponse(m)
@@ -27,11 +31,12 @@ func (s *socket) runReadLoop() {
 }
 
 // readMessage reads to the end of a message even if it is over every limit, because its id comes
-// last. An oversized response then fails only its own call.
-func (s *socket) readMessage(buffer []byte) (*message, *Error) {
+// last. An oversized response then fails only its own call. An *Error is about the message, and any
+// other error is about the connection.
+func (s *socket) readMessage(buffer []byte) (*message, error) {
 	_, frames, err := s.conn.Reader(s.ctx)
 	if err != nil {
-		return nil, newConnectionLostError(err)
+		return nil, err
 	}
 	maxBytes, onlyCallID := s.describePendingCalls()
 	var content spool
@@ -39,7 +44,7 @@ func (s *socket) readMessage(buffer []byte) (*message, *Error) {
 	for {
 		count, err := readChunk(frames, buffer)
 		if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a lost connection
-			return nil, newConnectionLostError(err)
+			return nil, err
 		}
 		s.hasReceived.Store(true)
 		content.append(buffer[:count])

@@ -25,8 +25,8 @@ type Request struct {
 	Method           *Method
 	Params           []any
 	MaxResponseBytes int // Config.MaxResponseBytes if zero
-	// IsBulk sends an isolated call over a further JSON-RPC connection. A connection carries one message
-	// at a time, so a large response delays all others on it.
+	// IsBulk marks an isolated call as a full listing, which may hang or be large. Such calls have their
+	// own slots and JSON-RPC connection, so that no other call waits behind them.
 	IsBulk bool
 }
 

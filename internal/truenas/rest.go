@@ -21,8 +21,7 @@ const (
 )
 
 type restTransport struct {
-	client  *Client
-	key     string
+	session
 	expiry  time.Time
 	isStale atomic.Bool
 	// underscoreMethods holds the names of the methods whose body keys need underscores, as
@@ -30,11 +29,14 @@ type restTransport struct {
 	underscoreMethods sync.Map
 }
 
-func (c *Client) newRESTTransport() *restTransport {
-	return &restTransport{client: c, key: c.config.Key.value(), expiry: time.Now().Add(restDetectionTTL)}
+func newRESTTransport(newSession session) *restTransport {
+	return &restTransport{session: newSession, expiry: time.Now().Add(restDetectionTTL)}
 }
 
-func (t *restTransport) isUsable() bool        { return !t.isStale.Load() && time.Now().Before(t.expiry) }
+func (t *restTransport) isUsable() bool {
+	return !t.isStale.Load() && time.Now().Before(t.expiry) && t.hasCurrentKey()
+}
+
 func (t *restTransport) markStale()            { t.isStale.Store(true) }
 func (t *restTransport) retire()               { t.markStale() }
 func (t *restTransport) closeWithError(*Error) { t.markStale() }
@@ -52,8 +54,14 @@ func (t *restTransport) send(ctx context.Context, r Request) (*responseBody, *Er
 	if err != nil {
 		if err.retry == retryAfterReset {
 			t.markStale() // the NAS may have restarted into another release
+			t.client.recordConnectionLoss()
 		}
 		return nil, err
+	}
+	if response.StatusCode == http.StatusBadGateway { // nginx runs, and the middleware does not
+		t.client.recordConnectionLoss()
+	} else {
+		t.client.recordContact()
 	}
 	if response.StatusCode == http.StatusOK {
 		if response.ContentLength > int64(r.MaxResponseBytes) {
@@ -104,10 +112,11 @@ func parseRESTError(m *Method, response *http.Response, body []byte) *Error {
 	case status == http.StatusForbidden && bytes.HasPrefix(body, []byte("<")): // nginx's page
 		return newAddressRefusedError()
 	case status == http.StatusForbidden:
-		return newForbiddenError(m, REST)
+		return newForbiddenError(m, REST, Release{})
 	case status == http.StatusNotFound:
 		return newError(Unreachable, "TrueNAS has no REST API at this address",
-			"TrueNAS 26 removed it; check --truenas.url, and leave --truenas.api at auto").withRetry(retryOnNewTransport)
+			"it ends with TrueNAS 25.10; check --truenas.url, and leave --truenas.api at auto, "+
+				"or set it to jsonrpc if /api/versions does not list the NAS's versions").withRetry(retryOnNewTransport)
 	case status == http.StatusBadRequest && isFromMethod:
 		return newRejectedRequestError(m, reason)
 	case (status == http.StatusUnprocessableEntity || status == http.StatusInternalServerError) && isFromMethod:

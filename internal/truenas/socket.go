@@ -6,18 +6,18 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/coder/websocket"
 )
 
 // socket is the JSON-RPC transport. It matches responses to calls on one WebSocket.
 type socket struct {
-	client      *Client
+	session
+	roles       []string // of the login; nil if unknown
 	conn        *websocket.Conn
 	ctx         context.Context // its cause is the *Error with which the socket was closed
 	cancel      context.CancelCauseFunc
-	hasReceived *atomic.Bool // data or a pong has arrived since the last ping
+	hasReceived atomic.Bool // data or a pong has arrived since the last ping
 	isStale     atomic.Bool
 
 	mu      sync.Mutex
@@ -32,19 +32,9 @@ type socket struct {
 type pendingCall struct {
 	response chan *message
 	maxBytes int
-	deadline time.Time
 }
 
-func (c *Client) newSocket(conn *websocket.Conn, hasReceived *atomic.Bool) *socket {
-	s := &socket{client: c, conn: conn, hasReceived: hasReceived, pending: map[int64]*pendingCall{}, abandoned: map[int64]bool{}}
-	s.ctx, s.cancel = context.WithCancelCause(c.ctx)
-	conn.SetReadLimit(-1) // readMessage applies each call's limit
-	c.workers.Go(s.runReadLoop)
-	c.workers.Go(s.runPingLoop)
-	return s
-}
-
-func (s *socket) isUsable() bool { return s.ctx.Err() == nil && !s.isStale.Load() }
+func (s *socket) isUsable() bool { return s.ctx.Err() == nil && !s.isStale.Load() && s.hasCurrentKey() }
 func (s *socket) markStale()     { s.isStale.Store(true) }
 
 func (s *socket) retire() {
@@ -72,16 +62,25 @@ func (s *socket) closeError() *Error {
 	return err
 }
 
-func newConnectionLostError(cause error) *Error {
-	if websocket.CloseStatus(cause) == websocket.StatusPolicyViolation {
-		return newAddressRefusedError()
+// closeAsLost closes the socket after a failure of the network or of the NAS.
+func (s *socket) closeAsLost(cause error) {
+	if s.ctx.Err() != nil { // the facade has closed it
+		return
 	}
+	s.client.recordConnectionLoss()
+	if websocket.CloseStatus(cause) == websocket.StatusPolicyViolation {
+		s.closeWithError(newAddressRefusedError())
+	} else {
+		s.closeWithError(newConnectionLostError(cause))
+	}
+}
+
+func newConnectionLostError(cause error) *Error {
 	return newError(Unreachable, "the connection to TrueNAS was lost", "%q; the facade reconnects by itself", cause).withRetry(retryAfterReset)
 }
 
 func (s *socket) roundTrip(ctx context.Context, r Request) (*message, *Error) {
 	call := &pendingCall{response: make(chan *message, 1), maxBytes: r.MaxResponseBytes}
-	call.deadline, _ = ctx.Deadline()
 	id, ok := s.registerCall(call)
 	if !ok {
 		return nil, errNotSent

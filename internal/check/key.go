@@ -1,7 +1,6 @@
 package check
 
 import (
-	"cmp"
 	"context"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
@@ -15,23 +14,24 @@ import (
 	"github.com/truenas-facade/truenas-facade/internal/truenas"
 )
 
-// readOnlyAdminRole includes every other role that a route needs.
-const readOnlyAdminRole = "READONLY_ADMIN"
-
 var coreVersionPattern = regexp.MustCompile(`^TrueNAS-1\d\.`)
 
 // printKeyAdvice prints the commands that create the narrowest key for the enabled routes.
 func (c *checker) printKeyAdvice(ctx context.Context, isKeyAccepted bool) {
 	methods := listMethods(c.config.Store.Instance)
 	// The release decides, also where --truenas.api selects REST on 25.04.
-	protocol, _, err := c.detect(ctx)
-	if err != nil {
+	protocol, release, _ := c.detect(ctx)
+	if protocol != truenas.JSONRPC && !release.PredatesAPIVersions { // a proxy may hide /api/versions
 		protocol = c.config.Upstream.API
 	}
 	const heading = "\nTo create the narrowest key for these routes on %s, run in the NAS's shell:\n\n%s\n"
 	if protocol == truenas.JSONRPC {
-		fmt.Fprintf(c.out, heading, "25.04 and later", formatRoleCommands(methods))
+		roles := listRoles(methods, release)
+		fmt.Fprintf(c.out, heading, formatRelease(release), formatRoleCommands(roles))
 		fmt.Fprintln(c.out, "\nThen set --truenas.user=facade.")
+		if slices.Contains(roles, truenas.ReadOnlyAdminRole) {
+			fmt.Fprintln(c.out, "READONLY_ADMIN also reads users and shares. After a leak, delete all keys of that user: a key can create more.")
+		}
 		return
 	}
 	if isKeyAccepted && c.isCORE(ctx) {
@@ -41,6 +41,18 @@ func (c *checker) printKeyAdvice(ctx context.Context, isKeyAccepted bool) {
 	fmt.Fprintf(c.out, heading, "SCALE 22.02 to 24.10", formatAllowlistCommand(methods))
 	if !isKeyAccepted {
 		fmt.Fprintln(c.out, "\nOn CORE, keys have no allowlist: create one in the web UI.")
+	}
+}
+
+// formatRelease names a release that has JSON-RPC.
+func formatRelease(release truenas.Release) string {
+	switch release.Major {
+	case 0:
+		return "25.04 and later"
+	case 25:
+		return "TrueNAS 25.04 and 25.10"
+	default:
+		return fmt.Sprint("TrueNAS ", release.Major)
 	}
 }
 
@@ -66,21 +78,27 @@ func formatAllowlistCommand(methods []*truenas.Method) string {
 	return `midclt call api_key.create '{"name": "facade", "allowlist": [` + "\n" + strings.Join(entries, ",\n") + `]}'`
 }
 
-func formatRoleCommands(methods []*truenas.Method) string {
-	var roles []string
+// listRoles returns the narrowest roles for methods that release accepts in a new privilege.
+func listRoles(methods []*truenas.Method, release truenas.Release) (roles []string) {
 	for _, m := range methods {
-		if m.Role != "" && !slices.Contains(roles, m.Role) {
-			roles = append(roles, m.Role)
+		if role := release.SelectRole(m.Role); role != "" && !slices.Contains(roles, role) {
+			roles = append(roles, role)
 		}
 	}
-	if slices.Contains(roles, readOnlyAdminRole) {
-		roles = []string{readOnlyAdminRole}
+	switch {
+	case slices.Contains(roles, truenas.ReadOnlyAdminRole):
+		return []string{truenas.ReadOnlyAdminRole}
+	case len(roles) == 0: // TrueNAS creates no key for a user without a role
+		return []string{release.SelectRole(resource.Pools.Upstream.Method.Role)}
+	default:
+		return roles
 	}
-	// TrueNAS creates no key for a user without a role.
-	roleList := cmp.Or(strings.Join(roles, `", "`), resource.Pools.Upstream.Method.Role)
+}
+
+func formatRoleCommands(roles []string) string {
 	return `midclt call user.create '{"username": "facade", "full_name": "truenas-facade", "group_create": true,
   "random_password": true, "smb": false}'
 midclt call privilege.create '{"name": "facade", "local_groups": ['"$(id -g facade)"'], "web_shell": false,
-  "roles": ["` + roleList + `"]}'
+  "roles": ["` + strings.Join(roles, `", "`) + `"]}'
 midclt call api_key.create '{"name": "facade", "username": "facade"}'`
 }

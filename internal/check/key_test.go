@@ -27,14 +27,21 @@ func TestRoleCommandsNameOnlyTheRolesOfTheRoutes(t *testing.T) {
 		"pool/dataset system/info":      `["READONLY_ADMIN"]`,
 		"core/ping":                     `["POOL_READ"]`,
 	} {
-		require.Contains(t, formatRoleCommands(listRouteMethods(t, strings.Fields(routes)...)), `"roles": `+expected)
+		methods := listRouteMethods(t, strings.Fields(routes)...)
+		for _, major := range []int{25, 26} {
+			require.Contains(t, formatRoleCommands(listRoles(methods, truenas.Release{Major: major})), `"roles": `+expected)
+		}
+		for _, major := range []int{0, 27, 28, 35} {
+			require.Equal(t, []string{"READONLY_ADMIN"}, listRoles(methods, truenas.Release{Major: major}))
+		}
 	}
 }
 
 func TestCommandsPassValidJSONThroughAShell(t *testing.T) {
 	methods := listRouteMethods(t, resource.ListRoutes(false)...)
 	const stubs = `id() { echo 3000; }; midclt() { printf '%s\0' "$3"; }; `
-	output, err := exec.Command("sh", "-c", stubs+formatRoleCommands(methods)+"\n"+formatAllowlistCommand(methods)).Output()
+	roles := []string{"POOL_READ", "DATASET_READ"}
+	output, err := exec.Command("sh", "-c", stubs+formatRoleCommands(roles)+"\n"+formatAllowlistCommand(methods)).Output()
 	require.NoError(t, err)
 	arguments := strings.Split(strings.TrimSuffix(string(output), "\x00"), "\x00")
 	require.Len(t, arguments, 4)
@@ -48,7 +55,8 @@ func TestManualAgreesWithTheRegistry(t *testing.T) {
 	page, err := os.ReadFile("../../docs/connecting.md")
 	require.NoError(t, err)
 	defaults := listRouteMethods(t, resource.ListRoutes(true)...)
-	require.Contains(t, string(page), formatRoleCommands(defaults))
+	require.Contains(t, string(page), formatRoleCommands(listRoles(defaults, truenas.Release{Major: 27})))
+	require.Contains(t, string(page), formatRoleCommands(listRoles(defaults, truenas.Release{Major: 25})))
 	require.Contains(t, string(page), formatAllowlistCommand(defaults))
 	for _, d := range resource.Registry {
 		require.Regexp(t, "(?m)^\\|[^|]*`"+d.Route+"`[^|]*\\| `"+d.Upstream.Method.HTTPMethod+" "+d.Upstream.Method.Path+"`[^|]*\\| `?"+d.Upstream.Method.Role, string(page))

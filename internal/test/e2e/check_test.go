@@ -41,6 +41,14 @@ func requireDiagnosis(t *testing.T, settings app.Settings, step, expected string
 	f.waitForLog(jsonText(diagnosis))
 }
 
+// selectExpectedRole returns the role that advice must name for a method that needs role.
+func selectExpectedRole(release fakenas.Release, role string) string {
+	if release.Name == "27" || release.Name == "28" {
+		return "READONLY_ADMIN"
+	}
+	return role
+}
+
 func TestCheckReportsEachStep(t *testing.T) {
 	forReleases(t, allReleases, func(t *testing.T, nas *fakenas.NAS, release fakenas.Release) {
 		pin := truenas.Fingerprint(nas.Certificate())
@@ -48,7 +56,7 @@ func TestCheckReportsEachStep(t *testing.T) {
 		require.NoError(t, err, output)
 		protocol, note, advice, missingRight := "rest", "", "allowlist", "add GET /pool/dataset to"
 		if release.JSONRPC {
-			protocol, note, advice, missingRight = "jsonrpc", `note +login +set --truenas.user.*\n`, "privilege.create", "DATASET_READ"
+			protocol, note, advice, missingRight = "jsonrpc", `note +login +set --truenas.user.*\n`, "privilege.create", selectExpectedRole(release, "DATASET_READ")
 		} else if !release.Allowlists {
 			advice = "This is TrueNAS CORE"
 		}
@@ -60,16 +68,16 @@ func TestCheckReportsEachStep(t *testing.T) {
 		requireCheckFailure(t, settingsFor(nas, func(s *app.Settings) { s.Token = "9-wrong" }), `FAIL +login .*--truenas.token(?s:.*)midclt`)
 		nas.Change(func(s *fakenas.State) { s.Denied = []string{fakenas.DatasetQuery, fakenas.Stat} })
 		requireCheckFailure(t, settingsFor(nas), `ok +pool.query .*\nFAIL +pool.dataset.query .*`+missingRight+
-			`.*\nok +filesystem.listdir .*\nFAIL +filesystem.stat .*(POST /filesystem/stat|FILESYSTEM_ATTRS_READ)`)
+			`.*\nok +filesystem.listdir .*\nFAIL +filesystem.stat .*(POST /filesystem/stat|`+selectExpectedRole(release, "FILESYSTEM_ATTRS_READ")+`)`)
 		nas.Stop()
 		requireCheckFailure(t, settingsFor(nas), `FAIL +reach .*--truenas.url`)
 	})
 }
 
 func TestKeyThatCheckPrintsIsSufficientAndMinimal(t *testing.T) {
-	forReleases(t, []string{"22.12", "24.10", "25.04", "27"}, func(t *testing.T, nas *fakenas.NAS, release fakenas.Release) {
+	forReleases(t, []string{"22.12", "24.10", "25.04", "26", "27", "28"}, func(t *testing.T, nas *fakenas.NAS, release fakenas.Release) {
 		routes := resource.ListRoutes(false)
-		if release.Name == "27" {
+		if release.Name == "26" || release.Name == "27" {
 			routes = []string{"pool/dataset/id", "filesystem/listdir", "core/ping", "replication"}
 		}
 		settings := settingsFor(nas, func(s *app.Settings) { s.Allow.Routes, s.User = routes, fakenas.User })
@@ -154,10 +162,16 @@ func TestCheckVerifiesOIDCEntryAboveItsPlaceholders(t *testing.T) {
 	}
 }
 
-func TestCheckWithoutKeyPrintsCommandsThatCreateOne(t *testing.T) {
-	forReleases(t, bothProtocols, func(t *testing.T, nas *fakenas.NAS, _ fakenas.Release) {
+func TestCheckWithoutKeyPrintsCommandsThatTheReleaseAccepts(t *testing.T) {
+	forReleases(t, allReleases, func(t *testing.T, nas *fakenas.NAS, release fakenas.Release) {
 		settings := settingsFor(nas, func(s *app.Settings) { s.Token = "" })
-		requireCheckFailure(t, settings, `ok +certificate (?s:.*)FAIL +login +no key is set(?s:.*)midclt call api_key.create`)
+		output := requireCheckFailure(t, settings, `ok +certificate (?s:.*)FAIL +login +no key is set(?s:.*)midclt call api_key.create`)
+		if release.JSONRPC {
+			require.Regexp(t, `on TrueNAS [^,]*`+release.Name, output)
+			require.Contains(t, output, `"roles": ["`+selectExpectedRole(release, "POOL_READ")+`"`)
+		} else {
+			require.Contains(t, output, `"allowlist"`)
+		}
 		require.Empty(t, nas.CallLog().Logins)
 		require.Empty(t, nas.CallLog().Calls)
 	})

@@ -68,8 +68,8 @@ func TestMissingRightFailsOnlyItsRouteUntilItIsGranted(t *testing.T) {
 		f.get("pool/dataset").requireOK()
 		f.get("pool").requireError(502, "may not call pool.query")
 		f.listdir("/mnt/tank").requireError(502, "may not call filesystem.")
-		f.waitForLog(map[bool]string{true: "the role POOL_READ", false: "add GET /pool to"}[release.JSONRPC])
-		f.waitForLog(map[bool]string{true: "the role FILESYSTEM_ATTRS_READ", false: "add POST /filesystem/"}[release.JSONRPC])
+		f.waitForLog(map[bool]string{true: "the role " + selectExpectedRole(release, "POOL_READ"), false: "add GET /pool to"}[release.JSONRPC])
+		f.waitForLog(map[bool]string{true: "may not call filesystem.", false: "add POST /filesystem/"}[release.JSONRPC])
 		f.get("/readyz").requireOK()
 
 		nas.Change(func(s *fakenas.State) { s.Roles, s.Allowlist = nil, nil })

@@ -74,6 +74,11 @@ for (const pair of facades) {
   }
 }
 
+test("a counter after an underflow passes response validation", () => {
+  const pool = { id: 1, name: "tank", status: "ONLINE", healthy: true, scan: { bytes_issued: 2 ** 64 } };
+  assert.equal(zPool.parse(pool).scan?.bytes_issued, 2 ** 64);
+});
+
 test("an unknown status passes response validation", () => {
   assert.equal(zPool.parse({ id: 1, name: "tank", status: "HIBERNATING", healthy: true }).status, "HIBERNATING");
 });

@@ -48,6 +48,50 @@ func (n *NAS) DropConnections() {
 	}
 }
 
+// StallConnections makes every open connection lose all bytes in both directions, without a reset, as when
+// a firewall has dropped its state. New connections work.
+func (n *NAS) StallConnections() { n.stallCount.Add(1) }
+
+type stallableListener struct {
+	net.Listener
+	nas *NAS
+}
+
+func (l stallableListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return stallableConn{conn, l.nas, l.nas.stallCount.Load()}, nil
+}
+
+type stallableConn struct {
+	net.Conn
+	nas        *NAS
+	stallCount int64 // the NAS's, when the connection was accepted
+}
+
+func (c stallableConn) isStalled() bool { return c.stallCount != c.nas.stallCount.Load() }
+
+func (c stallableConn) Read(p []byte) (int, error) {
+	for {
+		count, err := c.Conn.Read(p)
+		if !c.isStalled() {
+			return count, err
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+}
+
+func (c stallableConn) Write(p []byte) (int, error) {
+	if c.isStalled() {
+		return len(p), nil
+	}
+	return c.Conn.Write(p)
+}
+
 // ResetRESTConnections makes each of the next count requests below /api/v2.0 end in a TCP reset. They are not logged.
 func (n *NAS) ResetRESTConnections(count int) {
 	n.mu.Lock()
@@ -89,7 +133,7 @@ func resetConnection(w http.ResponseWriter) {
 		panic(http.ErrAbortHandler)
 	}
 	conn = unwrapTLS(conn)
-	if tcp, ok := conn.(*net.TCPConn); ok {
+	if tcp, ok := conn.(stallableConn).Conn.(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0)
 	}
 	_ = conn.Close()

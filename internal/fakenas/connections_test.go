@@ -78,3 +78,19 @@ func TestDelayPongsDelaysPongUntilCallEnds(t *testing.T) {
 	require.NoError(t, <-pong)
 	require.Contains(t, decode[object](t, <-client.responses), "result")
 }
+
+func TestStalledConnectionIsSilentWhileNewOneWorks(t *testing.T) {
+	t.Parallel()
+	nas := startNAS(t, "27", Sample())
+	stalled := subscribeToDatasets(nas, DatasetQuery)
+	nas.StallConnections()
+	stalled.send(PoolQuery)
+	nas.CreateDataset(Dataset{Name: "tank/new"})
+	require.Equal(t, "pong", nas.logIn().requireResult(Ping))
+	ctx, cancel := context.WithTimeout(t.Context(), absenceTimeout)
+	defer cancel()
+	require.ErrorIs(t, stalled.conn.Ping(ctx), context.DeadlineExceeded)
+	require.Empty(t, stalled.responses)
+	require.Empty(t, stalled.events)
+	require.Zero(t, nas.CallLog().Count[PoolQuery])
+}

@@ -1,7 +1,6 @@
 package fakenas
 
 import (
-	"cmp"
 	"encoding/json/jsontext"
 	"fmt"
 	"hash/crc32"
@@ -27,7 +26,7 @@ func (d *Dataset) poolName() string {
 }
 
 // renderDataset returns a dataset's fields, without children.
-func (r Release) renderDataset(d Dataset) object {
+func (r Release) renderDataset(d Dataset, selection fieldSelection) object {
 	newProperty := func(parsed any, raw string, value any, source string) property {
 		p := property{Parsed: parsed, RawValue: raw, Value: value, Source: source}
 		if r.NestedProperties {
@@ -53,7 +52,7 @@ func (r Release) renderDataset(d Dataset) object {
 		"id": d.Name, "name": d.Name, "pool": d.poolName(), "type": "FILESYSTEM", "mountpoint": d.mountpoint(),
 		"encrypted": false, "encryption_root": nil, "key_loaded": false, "locked": d.Locked,
 		"used": newSize(d.Used), "available": newSize(d.Available), "reservation": newLimit(0), "refreservation": newLimit(0),
-		"compression":   newEnum(cmp.Or(d.Compression, "lz4"), choose(d.Compression == "", inherited, "LOCAL")),
+		"compression":   newEnum(d.compression(), choose(d.Compression == "", inherited, "LOCAL")),
 		"compressratio": newProperty(ratio, ratio, ratio+"x", "NONE"), "deduplication": newEnum("off", "DEFAULT"),
 		"checksum": newBool(true, "DEFAULT"), "copies": newProperty(1, "1", "1", "DEFAULT"), "sync": newEnum("standard", "DEFAULT"),
 		"readonly": newBool(d.ReadOnly, "DEFAULT"), "origin": newEnum(d.Origin, "NONE"),
@@ -72,18 +71,41 @@ func (r Release) renderDataset(d Dataset) object {
 		fields["atime"], fields["exec"], fields["xattr"] = newBool(false, inherited), newBool(true, "DEFAULT"), newBool(true, "LOCAL")
 		fields["casesensitivity"] = newEnum(choose(d.IgnoresCase, "insensitive", "sensitive"), "NONE")
 	}
+	ownBytes := d.Used - d.UsedByChildren
+	snapshotBytes := ownBytes / 100 * int64(min(d.Snapshots, 100)) &^ 4095
+	if r.Extras {
+		created := 1700000000 + nameHash%90000000
+		fields["snapdev"] = newEnum("hidden", "DEFAULT")
+		fields["creation"] = newProperty(newDate(created), fmt.Sprint(created), time.Unix(created, 0).UTC().Format("Mon Jan _2 15:04 2006"), "NONE")
+		fields["usedbydataset"], fields["usedbysnapshots"] = newSize(ownBytes-snapshotBytes), newSize(snapshotBytes)
+		fields["usedbychildren"], fields["usedbyrefreservation"] = newSize(d.UsedByChildren), newSize(0)
+	}
+	if r.AnyProperty && selection.hasPropertyList {
+		referenced := ownBytes - snapshotBytes
+		for name, bytes := range map[string]int64{
+			"referenced": referenced, "written": choose(d.Snapshots == 0, referenced, snapshotBytes/2),
+			"logicalused":       d.Used + d.Used/100*(nameHash%100),
+			"logicalreferenced": referenced + referenced/100*(nameHash%100),
+		} {
+			digits := strconv.FormatInt(bytes, 10) // TrueNAS formats only the default sizes
+			fields[name] = newProperty(bytes, digits, digits, "NONE")
+		}
+		fields["refcompressratio"] = newEnum(ratio, "NONE")
+		fields["keystatus"] = newEnum(choose(d.EncryptionRoot == "", "none", choose(d.Locked, "unavailable", "available")), "NONE")
+		fields["keylocation"] = newEnum(choose(d.EncryptionRoot == d.Name, "file:///secret/key", "none"), "DEFAULT")
+	}
+	if selection.hasPropertyList {
+		r.removeUnlistedFields(fields, selection.propertyList)
+	}
+	if selection.omitsUserProperties {
+		return fields
+	}
 	userProperties := object{}
 	for name, text := range d.UserProperties {
 		choose(strings.Contains(name, ":") || r.NestedProperties, userProperties, fields)[name] = newProperty(text, text, text, "LOCAL")
 	}
 	if r.Extras {
-		created := 1700000000 + nameHash%90000000
-		ownBytes := d.Used - d.UsedByChildren
-		snapshotBytes := ownBytes / 100 * int64(min(d.Snapshots, 100)) &^ 4095
-		fields["user_properties"], fields["snapdev"] = userProperties, newEnum("hidden", "DEFAULT")
-		fields["creation"] = newProperty(newDate(created), fmt.Sprint(created), time.Unix(created, 0).UTC().Format("Mon Jan _2 15:04 2006"), "NONE")
-		fields["usedbydataset"], fields["usedbysnapshots"] = newSize(ownBytes-snapshotBytes), newSize(snapshotBytes)
-		fields["usedbychildren"], fields["usedbyrefreservation"] = newSize(d.UsedByChildren), newSize(0)
+		fields["user_properties"] = userProperties
 	}
 	return fields
 }

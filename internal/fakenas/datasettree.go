@@ -19,7 +19,7 @@ const rootParent = "."
 
 type datasetNode struct {
 	Dataset
-	encodeFields func() []byte // the JSON object without children and the closing brace; computed once
+	encodedFields *sync.Map // by fieldSelection
 }
 
 func newDatasetTree(release Release, datasets []Dataset) *datasetTree {
@@ -33,17 +33,34 @@ func newDatasetTree(release Release, datasets []Dataset) *datasetTree {
 // add makes d its parent's last child.
 func (t *datasetTree) add(d Dataset) *datasetNode {
 	node, parent := &datasetNode{}, path.Dir(d.Name)
-	t.setDataset(node, d)
+	node.setDataset(d)
 	t.byName[d.Name], t.children[parent] = node, append(t.children[parent], node)
 	return node
 }
 
-func (t *datasetTree) setDataset(node *datasetNode, d Dataset) {
-	node.Dataset = d
-	node.encodeFields = sync.OnceValue(func() []byte {
-		text := marshal(t.release.renderDataset(d))
-		return text[:len(text)-1]
-	})
+func (node *datasetNode) setDataset(d Dataset) { node.Dataset, node.encodedFields = d, &sync.Map{} }
+
+// encodeFields returns the JSON object without children and the closing brace. It is computed once per selection.
+func (node *datasetNode) encodeFields(release Release, selection fieldSelection) []byte {
+	if cached, ok := node.encodedFields.Load(selection); ok {
+		return cached.([]byte)
+	}
+	text := marshal(release.renderDataset(node.Dataset, selection))
+	text = text[:len(text)-1]
+	node.encodedFields.Store(selection, text)
+	return text
+}
+
+// listVisibleChildren replaces each Hidden child of parent with its own visible children.
+func (t *datasetTree) listVisibleChildren(parent string) (children []*datasetNode) {
+	for _, node := range t.children[parent] {
+		if node.Hidden {
+			children = append(children, t.listVisibleChildren(node.Name)...)
+		} else {
+			children = append(children, node)
+		}
+	}
+	return children
 }
 
 // listDescendants returns the subtree below parent in preorder.
@@ -64,15 +81,16 @@ func (t *datasetTree) query(c Call, rights rights) result {
 	extra := c.Options.Extra
 	encoder := datasetEncoder{
 		tree:          t,
+		selection:     t.release.parseFieldSelection(extra),
 		omitChildren:  t.release.Extras && extra["retrieve_children"] == false,
 		snapshotCount: t.release.Extras && extra["snapshots_count"] == true,
 	}
-	rows := slices.Clone(t.children[rootParent])
+	rows := t.listVisibleChildren(rootParent)
 	if len(c.Filters) > 0 || extra["flat"] != false && !encoder.omitChildren {
 		rows = t.listDescendants(nil, rootParent)
 	}
 	matches := compileFilters(c.Filters)
-	rows = slices.DeleteFunc(rows, func(node *datasetNode) bool { return isSystemDataset(node.Name) || !matches(node.getField) })
+	rows = slices.DeleteFunc(rows, func(node *datasetNode) bool { return node.isHidden() || !matches(node.getField) })
 	encoder.appendList(slicePage(rows, c.Options))
 	r := result{body: encoder.text, work: work{walkedDatasets: len(t.byName), datasetObjects: encoder.objectCount}}
 	if encoder.snapshotCount && len(rows) > 0 && t.release.SnapshotCountNeedsWrite && !rights.hasRole("DATASET_WRITE") {
@@ -102,6 +120,7 @@ func (d *Dataset) getField(name string) any {
 // datasetEncoder concatenates the nodes' encoded fields.
 type datasetEncoder struct {
 	tree                        *datasetTree
+	selection                   fieldSelection
 	omitChildren, snapshotCount bool
 
 	text        []byte
@@ -125,11 +144,11 @@ func (e *datasetEncoder) appendList(nodes []*datasetNode) {
 
 func (e *datasetEncoder) appendDataset(node *datasetNode) {
 	e.objectCount++
-	e.text = append(e.text, node.encodeFields()...)
+	e.text = append(e.text, node.encodeFields(e.tree.release, e.selection)...)
 	if e.snapshotCount {
 		e.text = fmt.Appendf(e.text, `,"snapshot_count":%d`, node.Snapshots)
 	}
 	e.text = append(e.text, `,"children":`...)
-	e.appendList(choose(e.omitChildren, nil, e.tree.children[node.Name]))
+	e.appendList(choose(e.omitChildren, nil, e.tree.listVisibleChildren(node.Name)))
 	e.text = append(e.text, '}')
 }

@@ -48,7 +48,7 @@ func (s *session) handleSubscribe(request rpcRequest) {
 func (n *NAS) listSubscribers(collection string) []*session {
 	return slices.DeleteFunc(n.listSessions(), func(s *session) bool {
 		_, subscribed := s.subscriptions.Load(collection)
-		return !subscribed
+		return !subscribed || s.stallCount != n.stallCount.Load()
 	})
 }
 
@@ -66,6 +66,20 @@ func (n *NAS) NotifyWithFields(collection, change string, id any, fields jsontex
 	n.mutateAndPublish(func(*storage) []event { return []event{{change, collection, id, fields}} })
 }
 
+// DelayEvents runs operations, and withholds every event that n produces meanwhile. The payloads are built
+// at once. deliver sends the events to the subscribers of that later moment; without it, they are lost.
+func (n *NAS) DelayEvents(operations func()) (deliver func()) {
+	var events []event
+	n.eventMu.Lock()
+	n.delayedEvents = &events
+	n.eventMu.Unlock()
+	operations()
+	n.eventMu.Lock()
+	n.delayedEvents = nil
+	n.eventMu.Unlock()
+	return func() { n.mutateAndPublish(func(*storage) []event { return events }) }
+}
+
 // mutateAndPublish runs mutation under the storage lock, and sends the events that it returns.
 func (n *NAS) mutateAndPublish(mutation func(*storage) []event) {
 	ctx, cancel := context.WithTimeout(context.Background(), deliveryTimeout)
@@ -80,6 +94,10 @@ func (n *NAS) writeEvents(mutation func(*storage) []event) (recipients map[*sess
 	defer n.eventMu.Unlock()
 	var events []event
 	n.storage.mutate(func() { events = mutation(n.storage) })
+	if n.delayedEvents != nil {
+		*n.delayedEvents = append(*n.delayedEvents, events...)
+		return nil
+	}
 	recipients = map[*session]bool{}
 	for _, e := range events {
 		for _, s := range n.listSubscribers(e.Collection) {

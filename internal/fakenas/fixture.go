@@ -37,6 +37,7 @@ type Dataset struct {
 	IgnoresCase            bool
 	FormD                  bool   // a name is found in any Unicode normalization form, and stored as it was created
 	Mountpoint             string // a path, "legacy" or "none"; empty means /mnt/<Name>. Children do not inherit it.
+	Hidden                 bool   // absent from results and events. Its children are not, and take its place in the tree.
 	EncryptionRoot, Origin string
 	Compression            string // empty means lz4, inherited from the pool
 	UserProperties         map[string]string
@@ -44,6 +45,10 @@ type Dataset struct {
 }
 
 func (d *Dataset) mountpoint() string { return cmp.Or(d.Mountpoint, "/mnt/"+d.Name) }
+
+func (d *Dataset) compression() string { return cmp.Or(d.Compression, "lz4") }
+
+func (d *Dataset) isHidden() bool { return d.Hidden || isSystemDataset(d.Name) }
 
 func (d *Dataset) hasDirectory() bool {
 	return !d.Volume && !isSystemDataset(d.Name) && path.IsAbs(d.mountpoint())

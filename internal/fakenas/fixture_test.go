@@ -18,7 +18,7 @@ func TestSpaceFiguresAreConsistent(t *testing.T) {
 			availableBytes[d.Name] = d.Available
 		}
 		for _, d := range fixture.Datasets {
-			fields, sum := release.renderDataset(d), int64(0)
+			fields, sum := release.renderDataset(d, fieldSelection{}), int64(0)
 			for _, name := range []string{"usedbydataset", "usedbysnapshots", "usedbychildren", "usedbyrefreservation"} {
 				bytes := fields[name].(property).Parsed.(int64)
 				require.GreaterOrEqual(t, bytes, int64(0), d.Name)

@@ -23,10 +23,11 @@ const (
 
 // session is one WebSocket.
 type session struct {
-	nas    *NAS
-	conn   *websocket.Conn
-	ctx    context.Context
-	secure bool
+	nas        *NAS
+	conn       *websocket.Conn
+	ctx        context.Context
+	secure     bool
+	stallCount int64 // the NAS's, when the session began
 
 	rights        atomic.Pointer[rights] // nil before login
 	expired       atomic.Bool
@@ -51,6 +52,7 @@ func (n *NAS) serveWebSocket(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	s := &session{nas: n, conn: conn, ctx: ctx, secure: r.TLS != nil, runSemaphore: make(chan struct{}, maxRunningCalls)}
+	s.stallCount = n.stallCount.Load()
 	n.mu.Lock()
 	n.sessions[s] = true
 	n.mu.Unlock()

@@ -72,10 +72,10 @@ func (s *session) authenticate(c credentials) string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	switch {
-	case n.state.Key == "" || c.Key != n.state.Key || c.User != User:
+	case !slices.Contains(n.state.listKeys(), c.Key) || c.User != User:
 		return "AUTH_ERR"
 	case !s.secure: // TrueNAS revokes a key that a remote client sends without TLS. Here every client counts as remote.
-		n.state.Key = ""
+		n.state.revokeKey(c.Key)
 		return "EXPIRED"
 	}
 	s.rights.Store(new(n.state.currentRights()))

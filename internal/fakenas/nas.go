@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -19,7 +20,10 @@ type NAS struct {
 	storage   *storage
 
 	// eventMu is held from a mutation until its events are written, so that both have the same order.
-	eventMu sync.Mutex
+	eventMu       sync.Mutex
+	delayedEvents *[]event // collects the events while DelayEvents runs; guarded by eventMu
+
+	stallCount atomic.Int64 // calls of StallConnections
 
 	mu           sync.Mutex // acquired before storage.mu
 	addr         string
@@ -62,6 +66,7 @@ func (n *NAS) Start() error {
 			return err
 		}
 	}
+	listener = stallableListener{listener, n}
 	if n.tlsConfig != nil {
 		listener = tls.NewListener(listener, n.tlsConfig)
 	}

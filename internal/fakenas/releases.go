@@ -34,6 +34,7 @@ type Release struct {
 	Extras                  bool // extras other than flat are read; user_properties, creation and usedby* exist
 	SystemInChildren        bool // .system is hidden at the top level only
 	NestedProperties        bool // comments and managedby are inside user_properties; source_info exists
+	AnyProperty             bool // extra.properties can name properties outside the default set, such as referenced
 	SnapshotCountNeedsWrite bool // snapshots_count fails for a key without DATASET_WRITE
 
 	// listdir and stat.
@@ -101,6 +102,7 @@ func newRelease(name string, n releaseNumber, version, apiVersions string) Relea
 		AllSED: n >= v26, StateEvents: between(v2504, v2510) || n >= v28,
 
 		Extras: n >= v2212, SystemInChildren: n == v13, NestedProperties: n >= v2510, SnapshotCountNeedsWrite: n == v2504,
+		AnyProperty: n >= v2510,
 
 		OnlyMounts: n >= v2212, HidesIxApps: n >= v2410, BrokenLinks: n == v13, NonUTF8Names: n == v13,
 		ResolvesAll: n >= v2410, HangsOnFIFO: between(v2410, v27), RefusesSymlink: n >= v26, WholeSecondTimes: between(v2212, v2404),

@@ -3,6 +3,7 @@ package fakenas
 import (
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -91,8 +92,9 @@ func (n *NAS) serveREST(w http.ResponseWriter, r *http.Request, state State) {
 func authorizeREST(w http.ResponseWriter, r *http.Request, state State, route restRoute) bool {
 	release := state.Release
 	key, hasKey := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-	isValid := hasKey && state.Key != "" && key == state.Key
+	isValid := hasKey && slices.Contains(state.listKeys(), key)
 	keyID, _, _ := strings.Cut(key, "-")
+	hasKeyID := func(validKey string) bool { return strings.HasPrefix(validKey, keyID+"-") }
 	_, idErr := strconv.Atoi(keyID)
 	switch {
 	case isValid && state.currentRights().allowsREST(release, route.method, route.template):
@@ -103,7 +105,7 @@ func authorizeREST(w http.ResponseWriter, r *http.Request, state State, route re
 		writeText(w, http.StatusForbidden, plainText, "403: Forbidden")
 	case !hasKey || !release.isAtLeast(v2404):
 		writeText(w, http.StatusUnauthorized, plainText, "401: Unauthorized")
-	case release.isAtLeast(v2504) && idErr == nil && !strings.HasPrefix(state.Key, keyID+"-"):
+	case release.isAtLeast(v2504) && idErr == nil && !slices.ContainsFunc(state.listKeys(), hasKeyID):
 		// The lookup of an unknown key id raises outside the error mapping, so aiohttp's default page is sent.
 		writeText(w, http.StatusInternalServerError, plainText, "500 Internal Server Error\n\nServer got itself in trouble")
 	default:

@@ -2,6 +2,7 @@ package fakenas
 
 import (
 	"net/http"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -149,4 +150,18 @@ func TestRemovedMethodDoesNotExist(t *testing.T) {
 	nas := startNAS(t, "28", Sample())
 	nas.Change(func(s *State) { s.RemovedMethods = []string{LoginWithAPIKey} })
 	nas.dial().requireError(`"code":-32601`, LoginWithAPIKey, Key)
+}
+
+func TestSeveralKeysAreValidAtOnce(t *testing.T) {
+	t.Parallel()
+	const otherKey = "2-other"
+	nas := startNAS(t, "25.10", Sample())
+	for _, validKeys := range [][]string{{Key, otherKey}, {otherKey}} {
+		nas.Change(func(s *State) { s.Key, s.OtherKeys, s.FullAdmin = validKeys[0], validKeys[1:], true })
+		for _, key := range []string{Key, otherKey, ""} {
+			isValid := slices.Contains(validKeys, key)
+			require.Equal(t, isValid, nas.dial().requireResult(LoginWithAPIKey, key), key)
+			require.Equal(t, isValid, must(nas.sendREST(t.Context(), key, "GET", restPrefix+"/pool", nil)).status == 200, key)
+		}
+	}
 }

@@ -29,8 +29,10 @@ type State struct {
 	// validates a result. Pings and further requests wait. Filesystem calls do not have this effect.
 	DelayPongs bool
 
-	// Key is the one valid key. Empty means deleted. Sessions that are logged in outlive their key.
+	// Key is the valid key. Empty means deleted. Sessions that are logged in outlive their key.
 	Key string
+	// OtherKeys are valid too, and belong to the same user.
+	OtherKeys []string
 
 	// The key's rights. REST reads them for each request; a JSON-RPC session keeps those of its login.
 	Roles       []string // from 25.04; nil means READONLY_ADMIN
@@ -59,6 +61,17 @@ const (
 	Mute     Fault = "stops responding" // JSON-RPC only: the socket stays open, and sends no response and no pong
 )
 
+func (s State) listKeys() []string {
+	return slices.DeleteFunc(append([]string{s.Key}, s.OtherKeys...), func(key string) bool { return key == "" })
+}
+
+func (s *State) revokeKey(key string) {
+	if s.Key == key {
+		s.Key = ""
+	}
+	s.OtherKeys = slices.DeleteFunc(slices.Clone(s.OtherKeys), func(other string) bool { return other == key })
+}
+
 func (s State) selectFault(method string) Fault {
 	if len(s.FaultMethods) > 0 && !slices.Contains(s.FaultMethods, method) {
 		return ""
@@ -75,7 +88,7 @@ func (n *NAS) Change(change func(*State)) {
 		state := n.state
 		for _, list := range []*[]string{
 			&state.FaultMethods, &state.RemovedMethods, &state.Roles, &state.Allowlist, &state.Denied,
-			&state.BusyDirectories,
+			&state.BusyDirectories, &state.OtherKeys,
 		} {
 			*list = slices.Clone(*list) // running calls may read the original
 		}

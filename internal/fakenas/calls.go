@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
+	"errors"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -64,20 +66,36 @@ func (c *Call) setParams(params []jsontext.Value) *callError {
 		names, targets = nil, nil
 	}
 	if len(params) > len(targets) {
-		return newValidationError("ALL", "Too many arguments")
+		return newValidationError("", fmt.Sprintf("Too many arguments (expected %d, found %d)", len(targets), len(params)))
 	}
-	if isFilesystemMethod(c.Method) && (len(params) == 0 || params[0].Kind() != '"') {
+	if isFilesystemMethod(c.Method) && len(params) == 0 {
+		return newValidationError("path", "Field required")
+	}
+	if isFilesystemMethod(c.Method) && params[0].Kind() != '"' {
 		return newValidationError("path", "Not a string")
 	}
 	for i, param := range params {
 		if err := json.Unmarshal(param, targets[i], json.RejectUnknownMembers(true)); err != nil {
-			return newValidationError(names[i], err.Error())
+			return newParamError(names[i], err)
 		}
 	}
 	if slices.ContainsFunc(c.Filters, func(filter []any) bool { return len(filter) != 3 }) {
 		return newValidationError("filters", "The simulator supports only [field, operator, value]")
 	}
 	return nil
+}
+
+// newParamError has pydantic's message for the errors that the transcripts show.
+func newParamError(name string, err error) *callError {
+	semanticError, isSemantic := errors.AsType[*json.SemanticError](err)
+	switch {
+	case isSemantic && errors.Is(err, json.ErrUnknownName):
+		return newValidationError(name+"."+semanticError.JSONPointer.LastToken(), "Extra inputs are not permitted")
+	case isSemantic && name == "filters":
+		return newValidationError(name, "Input should be a valid list")
+	default:
+		return newValidationError(name, err.Error())
+	}
 }
 
 // execute computes the result of c, and returns it after c's latency. A hung call returns errHang when ctx ends.

@@ -25,7 +25,8 @@ var inventedFields = strings.Fields(`
 	guid scan topology status_code status_detail allocated free fragmentation size_str allocated_str free_str dedup_table_size dedup_table_quota
 	$date hostname physmem loadavg uptime uptime_seconds system_serial
 	uuid source formatted text key
-	ssh_credentials source_datasets target_dataset encryption_key last_snapshot encryptkey`)
+	ssh_credentials source_datasets target_dataset encryption_key last_snapshot encryptkey
+	pw_name pw_uid pw_gid allowlist $set`)
 
 // uncomparedFields must be present on both sides, with any content.
 var uncomparedFields = map[string]string{
@@ -47,7 +48,9 @@ func (c *comparison) isStubArtifact(path string) bool {
 		return !c.release.NestedProperties
 	case path == ".body.mountpoint": // on CORE it comes from py-libzfs
 		return c.release.isCORE()
-	default: // 26's create method left the literal comment INHERIT on the stubbed child
+	case path == ".params.fields.user_properties.comments": // 26's create method leaves the literal comment INHERIT
+		return c.release.Name == "26"
+	default: // the same, in the transcript that 26 and 27 share
 		return path == ".params.fields.children[].user_properties.comments" && c.release.isAtLeast(v26)
 	}
 }

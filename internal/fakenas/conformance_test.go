@@ -50,14 +50,15 @@ type transcriptCase struct {
 	Response jsontext.Value `json:"response"`
 }
 
-func readTranscript(t *testing.T, release Release) (cases []transcriptCase) {
+// readTranscript applies replacements, which are pairs of old and new text.
+func readTranscript(t *testing.T, name string, replacements ...string) (cases []transcriptCase) {
 	capturesDirectory := os.Getenv("TRUENAS_CAPTURES")
 	if capturesDirectory == "" {
 		t.Skip("TRUENAS_CAPTURES is not set")
 	}
-	text, err := os.ReadFile(filepath.Join(capturesDirectory, "..", "transcripts", cmp.Or(transcriptNames[release.Name], release.Name)+".json"))
+	text, err := os.ReadFile(filepath.Join(capturesDirectory, "..", "transcripts", name+".json"))
 	require.NoError(t, err)
-	text = []byte(strings.NewReplacer(renamedVersions[release.Name]...).Replace(string(text)))
+	text = []byte(strings.NewReplacer(replacements...).Replace(string(text)))
 	require.NoError(t, json.Unmarshal(text, &cases, rawStrings))
 	require.NotEmpty(t, cases)
 	return cases
@@ -68,7 +69,8 @@ func TestSimulatorConformsToTranscripts(t *testing.T) {
 	for _, release := range Releases {
 		t.Run(release.Name, func(t *testing.T) {
 			t.Parallel()
-			cases, omittedCount := readTranscript(t, release), 0
+			name := cmp.Or(transcriptNames[release.Name], release.Name)
+			cases, omittedCount := readTranscript(t, name, renamedVersions[release.Name]...), 0
 			for _, c := range cases {
 				if omittedCases[c.Case] != "" || slices.Contains(supersededCases[release.Name], c.Case) {
 					omittedCount++

@@ -99,6 +99,8 @@ func (e *callError) formatJSONRPC() object {
 	switch e.class {
 	case classCallError:
 		data["reason"] = fmt.Sprintf("[%s] %s", errnoNames[e.errno], e.message)
+	case classNoMatch:
+		data["reason"] = "MatchNotFound()"
 	case classValidation:
 		data["reason"], data["extra"] = fmt.Sprintf("[EINVAL] %s: %s\n", e.attribute, e.message), [][]any{{e.attribute, e.message, e.errno}}
 		return object{"code": -32602, "message": "Invalid params", "data": data}

@@ -6,6 +6,7 @@ import (
 	"encoding/json/v2"
 	"slices"
 	"time"
+	"uuid"
 
 	"github.com/coder/websocket"
 )
@@ -36,13 +37,26 @@ func (s *session) handleSubscribe(request rpcRequest) {
 	if err == nil && (rights.noSubscribe || !exists && !rights.hasRole("FULL_ADMIN")) {
 		err = errNotAuthorized
 	}
+	id := uuid.New().String()
 	if err == nil {
-		s.subscriptions.Store(collection, true)
+		s.subscriptions.Store(collection, id)
 	}
-	s.sendResult(request.ID, result{body: marshal("0c1d6f0e-5b5e-4a51-8f0c-3d8a1f6c2e47"), err: err}, "")
+	s.sendResult(request.ID, result{body: marshal(id), err: err}, "")
 	if err == nil && s.nas.consumeClose(collection) {
 		s.close()
 	}
+}
+
+// handleUnsubscribe ignores an unknown id.
+func (s *session) handleUnsubscribe(request rpcRequest) result {
+	var id string
+	if len(request.Params) != 1 || json.Unmarshal(request.Params[0], &id) != nil {
+		return result{err: newValidationError("id_", "Input should be a valid string")}
+	}
+	for collection := range s.subscriptions.Range {
+		s.subscriptions.CompareAndDelete(collection, id)
+	}
+	return result{body: marshal(nil)}
 }
 
 func (n *NAS) listSubscribers(collection string) []*session {

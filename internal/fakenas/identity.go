@@ -49,6 +49,14 @@ func (r rights) renderUser() object {
 	}
 }
 
+// handleLogout leaves the socket open.
+func (s *session) handleLogout() result {
+	if s.rights.Swap(nil) == nil {
+		return result{err: errNotAuthenticated}
+	}
+	return result{body: marshal(true)}
+}
+
 func (s *session) handleAuthMe() result {
 	sessionRights, err := s.authorize(AuthMe)
 	if err != nil {

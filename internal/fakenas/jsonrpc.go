@@ -3,7 +3,6 @@ package fakenas
 import (
 	"context"
 	"encoding/json/jsontext"
-	"encoding/json/v2"
 	"fmt"
 	"net/http"
 	"slices"
@@ -31,15 +30,9 @@ type session struct {
 
 	rights        atomic.Pointer[rights] // nil before login
 	expired       atomic.Bool
-	subscriptions sync.Map // by collection
+	subscriptions sync.Map // the subscription's id, by collection
 	acceptedCount atomic.Int32
 	runSemaphore  chan struct{}
-}
-
-type rpcRequest struct {
-	ID     jsontext.Value   `json:"id"`
-	Method string           `json:"method"`
-	Params []jsontext.Value `json:"params"`
 }
 
 func (n *NAS) serveWebSocket(w http.ResponseWriter, r *http.Request) {
@@ -77,12 +70,15 @@ func (s *session) readRequests(calls *sync.WaitGroup) {
 	s.conn.SetReadLimit(maxBytesAfterLogin)
 	for {
 		messageType, message, err := s.conn.Read(s.ctx)
-		var request rpcRequest
-		if err != nil || messageType != websocket.MessageText ||
-			s.rights.Load() == nil && len(message) > maxBytesBeforeLogin || json.Unmarshal(message, &request) != nil {
+		if err != nil || messageType != websocket.MessageText || s.rights.Load() == nil && len(message) > maxBytesBeforeLogin {
 			return
 		}
 		if s.nas.currentState().Fault == Mute {
+			continue
+		}
+		request, rpcError := parseRequest(message)
+		if rpcError != nil {
+			s.sendError(request.ID, rpcError)
 			continue
 		}
 		if s.acceptedCount.Add(1) > maxAcceptedCalls {
@@ -109,6 +105,10 @@ func (s *session) handleRequest(request rpcRequest) {
 		s.sendError(request.ID, unknownMethodError)
 	case request.Method == AuthMe:
 		s.sendResult(request.ID, s.handleAuthMe(), "")
+	case request.Method == logout:
+		s.sendResult(request.ID, s.handleLogout(), "")
+	case request.Method == unsubscribe:
+		s.sendResult(request.ID, s.handleUnsubscribe(request), "")
 	case isLogin:
 		s.sendResult(request.ID, s.handleLogin(request, state.Release), "")
 	case isCall:
@@ -132,6 +132,9 @@ func (s *session) handleCall(request rpcRequest, state State) result {
 	if err == nil {
 		err = call.setParams(request.Params)
 	}
+	if err == nil {
+		err = state.Release.validateOperators(call.Filters)
+	}
 	if err != nil {
 		return result{err: err}
 	}
@@ -153,15 +156,19 @@ func (s *session) authorize(method string) (rights, *callError) {
 }
 
 func (s *session) sendError(id jsontext.Value, rpcError object) {
+	if id == nil { // a notification
+		return
+	}
 	_ = s.conn.Write(s.ctx, websocket.MessageText, fmt.Appendf(nil, `{"jsonrpc":"2.0","error":%s,"id":%s}`, marshal(rpcError), id))
 }
 
 // sendResult writes the id last, as TrueNAS does.
 func (s *session) sendResult(id jsontext.Value, r result, fault Fault) {
+	if id == nil || r.err == errHang {
+		return
+	}
 	if r.err != nil {
-		if r.err != errHang {
-			s.sendError(id, r.err.formatJSONRPC())
-		}
+		s.sendError(id, r.err.formatJSONRPC())
 		return
 	}
 	w, err := s.conn.Writer(s.ctx, websocket.MessageText)

@@ -33,6 +33,7 @@ type credentials struct {
 	Mechanism string `json:"mechanism"`
 	User      string `json:"username"`
 	Key       string `json:"api_key"`
+	Options   object `json:"login_options"`
 }
 
 func (s *session) handleLogin(request rpcRequest, release Release) result {
@@ -56,9 +57,15 @@ func (s *session) handleLogin(request rpcRequest, release Release) result {
 	if len(request.Params) != 1 || json.Unmarshal(request.Params[0], &c) != nil || c.Mechanism != "API_KEY_PLAIN" {
 		return result{err: newValidationError("login_data", "The simulator supports only API_KEY_PLAIN")}
 	}
+	if c.User == "" {
+		return result{err: newValidationError("login_data.API_KEY_PLAIN.username", "Field required")}
+	}
 	response := object{"response_type": s.authenticate(c)}
 	if response["response_type"] == "SUCCESS" {
 		response["user_info"], response["authenticator"] = nil, "LEVEL_1"
+		if sessionRights := s.rights.Load(); sessionRights != nil && c.Options["user_info"] != false {
+			response["user_info"] = sessionRights.renderUser()
+		}
 		if release.isAtLeast(v26) {
 			response["reconnect_token"] = nil
 		}

@@ -18,6 +18,8 @@ const (
 	LoginWithAPIKey = "auth.login_with_api_key"
 	LoginEx         = "auth.login_ex"
 	AuthMe          = "auth.me"
+	logout          = "auth.logout"
+	unsubscribe     = "core.unsubscribe"
 	subscribe       = "core.subscribe"
 )
 

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // This file has the part of the query language that the facade's fixed requests, the transcripts
@@ -47,6 +48,19 @@ func compileOperator(operator, operand any) func(any) bool {
 	default:
 		return func(any) bool { return false }
 	}
+}
+
+var filterOperators = strings.Fields("= != > >= < <= ~ in nin rin rnin ^ !^ $ !$")
+
+// validateOperators checks the filters of a JSON-RPC call. The prefix C makes an operator ignore case.
+func (r Release) validateOperators(filters [][]any) *callError {
+	for _, filter := range filters {
+		if operator := fmt.Sprint(filter[1]); !slices.Contains(filterOperators, strings.TrimPrefix(operator, "C")) {
+			format := choose(r.isAtLeast(v28), "filter_list: unknown operator '%s'", "Invalid operation: %s")
+			return newValidationError("filters", "Value error, "+fmt.Sprintf(format, operator))
+		}
+	}
+	return nil
 }
 
 // queryList applies c's filters and options to rows.

@@ -25,8 +25,12 @@ func (n *NAS) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		writeText(w, http.StatusBadGateway, "text/html", htmlPage)
 	case r.URL.Path == "/api/versions" && state.Release.JSONRPC:
 		writeJSON(w, http.StatusOK, state.Release.listAPIVersions())
-	case r.URL.Path == "/api/current" && state.Release.JSONRPC:
+	case state.Release.isWebSocketPath(r.URL.Path) && r.Header.Get("Upgrade") == "":
+		writeText(w, http.StatusBadRequest, plainText, "No WebSocket UPGRADE hdr: None\n Can \"Upgrade\" only to \"WebSocket\".")
+	case state.Release.isWebSocketPath(r.URL.Path):
 		n.serveWebSocket(w, r)
+	case state.Release.JSONRPC && strings.HasPrefix(r.URL.Path, "/api/") && !strings.HasPrefix(r.URL.Path, restPrefix):
+		writeText(w, http.StatusNotFound, plainText, "404: Not Found")
 	case !strings.HasPrefix(r.URL.Path, restPrefix+"/"):
 		w.Header().Set("Location", n.URL()+"/ui/")
 		writeText(w, http.StatusFound, "text/html", "<html><body>302 Found</body></html>")
@@ -35,6 +39,12 @@ func (n *NAS) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		n.serveREST(w, r, state)
 	}
+}
+
+// isWebSocketPath reports whether urlPath serves JSON-RPC. Every API version behaves as the current one here.
+func (r Release) isWebSocketPath(urlPath string) bool {
+	version, isAPI := strings.CutPrefix(urlPath, "/api/")
+	return r.JSONRPC && isAPI && (version == "current" || slices.Contains(r.listAPIVersions(), version))
 }
 
 func writeText(w http.ResponseWriter, status int, contentType, body string) {

@@ -93,7 +93,7 @@ func TestLoginRateLimitCountsEachMethodBeforeLogin(t *testing.T) {
 	}
 	anonymous.requireError("[EBUSY] Rate Limit Exceeded", LoginWithAPIKey, Key)
 	require.Equal(t, true, loggedIn.requireResult(LoginWithAPIKey, Key))
-	anonymous.requireResult(LoginEx, credentials{"API_KEY_PLAIN", User, Key})
+	anonymous.requireResult(LoginEx, credentials{Mechanism: "API_KEY_PLAIN", User: User, Key: Key})
 	anonymous.requireResult(PoolQuery)
 	require.Equal(t, 1, nas.CallLog().RateLimitedCount)
 }

@@ -2,8 +2,6 @@ package truenas
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -42,10 +40,10 @@ func TestRefusedSubscriptionIsRetriedAndEmitsGapWhenGranted(t *testing.T) {
 		require.Nil(t, n.call(poolRequest))
 		synctest.Sleep(time.Minute)
 		require.Empty(t, n.takeEvents())
-		require.Equal(t, 1, n.logs.FilterField(zap.String("role", "DATASET_READ")).Len())
+		require.Equal(t, 1, n.logs.FilterField(zap.String("detail", "give the key's user the role DATASET_READ")).Len())
 
 		n.update(func() { n.denied = nil })
-		synctest.Sleep(15 * time.Second)
+		synctest.Sleep(30 * time.Second)
 		n.sendEvent("tank/a")
 		require.Equal(t, []Event{{Type: Gap}, {Type: Removed, ID: "tank/a"}}, n.takeEvents())
 		loginCount := n.countLogins()
@@ -84,6 +82,8 @@ func TestRefusedKeyIsRetriedOnlyAfterAuthRetryInterval(t *testing.T) {
 			synctest.Sleep(time.Second)
 		}
 		require.Equal(t, 1, n.countLogins())
+		synctest.Sleep(time.Hour)
+		require.InDelta(t, 5760/24, n.countLogins(), 2, "docs/connecting.md states 5,760 a day")
 	})
 }
 
@@ -105,20 +105,64 @@ func TestExpiredSessionIsRenewedWithoutAnError(t *testing.T) {
 	})
 }
 
-func TestRotatedKeyFileIsReloadedAndBothKeysAreRedacted(t *testing.T) {
-	file := filepath.Join(t.TempDir(), "key")
-	runWithBothProtocols(t, func(t *testing.T, n *fakeNAS) {
-		require.Nil(t, n.call(poolRequest))
-		require.NoError(t, os.WriteFile(file, []byte("2-next\n"), 0o600))
-		n.update(func() { n.key = "2-next" })
-		synctest.Sleep(time.Hour)
-		require.Nil(t, n.call(poolRequest))
-		n.update(func() { require.Zero(t, n.keyRefusedCount) })
-		require.Equal(t, "[key] [key]", n.client.config.Key.Redact(testKey+" 2-next"))
-	}, func(config *Config) {
-		require.NoError(t, os.WriteFile(file, []byte("\ufeff"+testKey+"\r\n"), 0o600))
-		config.Key, _ = KeyFromFile(file)
+func TestWithdrawnRoleTakesEffectAtTheNextKeyCheck(t *testing.T) {
+	runWithNAS(t, JSONRPC, func(t *testing.T, n *fakeNAS) {
+		require.Nil(t, n.call(newListdirRequest("/mnt")))
+		n.update(func() { n.denied = []string{listdir.Name} })
+		synctest.Sleep(10*time.Minute + time.Second)
+		requireKind(t, Forbidden, n.call(newListdirRequest("/mnt")))
 	})
+}
+
+func TestConnectionWithUnknownRolesIsReplacedAtEachKeyCheck(t *testing.T) {
+	runWithNAS(t, JSONRPC, func(t *testing.T, n *fakeNAS) {
+		n.update(func() { n.denied = []string{"auth.me"} })
+		require.Nil(t, n.call(poolRequest))
+		synctest.Sleep(21 * time.Minute)
+		require.Equal(t, []Event{{Type: Gap}, {Type: Gap}}, n.takeEvents())
+		require.Equal(t, 1, n.countSessions())
+		require.Nil(t, n.client.Health())
+	})
+}
+
+// docs/connecting.md states these counts. A login and its logout are one audit record each.
+func TestLoginsPerDay(t *testing.T) {
+	countDailyLogins := func(n *fakeNAS) int {
+		initialCount := n.countLogins()
+		for range 24 * 60 {
+			n.call(poolRequest) //nolint:errcheck // it may be forbidden
+			synctest.Sleep(time.Minute)
+		}
+		return n.countLogins() - initialCount
+	}
+	withRarePings := func(config *Config) { config.PingInterval = time.Hour }
+	runWithNAS(t, JSONRPC, func(t *testing.T, n *fakeNAS) {
+		require.Equal(t, 1+144, countDailyLogins(n))
+	}, withRarePings)
+	runWithNAS(t, JSONRPC, func(t *testing.T, n *fakeNAS) {
+		n.update(func() { n.denied = []string{poolQuery.Name, datasetQuery.Name} })
+		require.InDelta(t, 180, countDailyLogins(n), 5)
+		require.Equal(t, 144, countDailyLogins(n))
+		require.Empty(t, n.takeEvents())
+
+		n.update(func() { n.denied = nil })
+		n.client.ReloadKey()
+		synctest.Wait()
+		require.Nil(t, n.call(poolRequest), "ReloadKey skips the backoff")
+	}, withRarePings)
+}
+
+func TestRoleGrantedAfterFourMinutesTakesEffectWithin30Seconds(t *testing.T) {
+	for delay := 200 * time.Second; delay <= 240*time.Second; delay += 5 * time.Second {
+		runWithNAS(t, JSONRPC, func(t *testing.T, n *fakeNAS) {
+			n.update(func() { n.denied = []string{poolQuery.Name} })
+			requireKind(t, Forbidden, n.call(poolRequest))
+			synctest.Sleep(delay)
+			n.update(func() { n.denied = nil })
+			synctest.Sleep(30 * time.Second)
+			require.Nil(t, n.call(poolRequest))
+		})
+	}
 }
 
 func TestLoginErrorsNameTheNextStep(t *testing.T) {

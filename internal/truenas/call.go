@@ -99,7 +99,7 @@ func (c *Client) callWithRetry(ctx context.Context, r Request, decode func(*json
 			return result
 		}
 	case retryOnNewTransport:
-		used.markStale()
+		used.retire()
 		next, err := connector.connect(ctx)
 		if err != nil {
 			return callResult{err: err}

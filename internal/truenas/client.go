@@ -67,6 +67,7 @@ type Client struct {
 	probeRequests  chan struct{} // wakes runHealthProbeLoop
 	reloadRequests chan struct{} // wakes runKeyLoop
 
+	lastRoles        atomic.Pointer[[]string]  // of the last login
 	roleMissingSince atomic.Pointer[time.Time] // nil if nothing was forbidden since the roles last changed
 	isConnectionLost atomic.Bool
 	connectionEpoch  atomic.Uint64

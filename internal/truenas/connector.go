@@ -19,9 +19,7 @@ type transport interface {
 	send(ctx context.Context, r Request) (*responseBody, *Error)
 	describe() *session
 	isUsable() bool
-	// markStale makes isUsable false. Calls in flight and events continue.
-	markStale()
-	// retire closes the transport as soon as it has no call in flight.
+	// retire makes isUsable false, and closes the transport as soon as it has no call in flight.
 	retire()
 	closeWithError(err *Error)
 }
@@ -31,6 +29,7 @@ type session struct {
 	client  *Client
 	key     string
 	release Release
+	roles   []string // of a JSON-RPC login; empty if unknown
 }
 
 func (s *session) describe() *session  { return s }
@@ -100,9 +99,11 @@ func (c *connector) connect(ctx context.Context) (transport, *Error) {
 	}
 }
 
-// runDialAttempt retires previous only after its replacement is ready.
 func (c *connector) runDialAttempt(attempt *dialAttempt, previous transport) {
 	defer close(attempt.done)
+	if previous != nil {
+		previous.retire()
+	}
 	client := c.client
 	client.loadKeyFile(false) // the key may have been rotated since runKeyLoop read the file
 	attempt.key = client.config.Key.value()
@@ -119,9 +120,6 @@ func (c *connector) runDialAttempt(attempt *dialAttempt, previous transport) {
 	c.mu.Lock()
 	c.current = attempt.transport
 	c.mu.Unlock()
-	if previous != nil {
-		previous.retire()
-	}
 }
 
 // dial subscribes on the primary connection before that carries a call, so that no event after a
@@ -166,7 +164,8 @@ func (c *Client) handleInvalidKey(key string, err *Error) {
 	if key != c.config.Key.value() {
 		return
 	}
-	refused := &dialAttempt{done: make(chan struct{}), key: key, err: err, retryTime: time.Now().Add(c.config.AuthRetryInterval)}
+	retryTime := time.Now().Add(c.config.AuthRetryInterval)
+	refused := &dialAttempt{done: make(chan struct{}), key: key, err: err, retryTime: retryTime}
 	close(refused.done)
 	for _, connector := range c.listConnectors() {
 		connector.mu.Lock()

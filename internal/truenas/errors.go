@@ -138,7 +138,7 @@ func newForbiddenError(m *Method, protocol Protocol, release Release) *Error {
 	case m.Role == "":
 		return newError(Forbidden, message, "give the key's user a privilege with any role")
 	default:
-		return newError(Forbidden, message, "give the key's user the role %s", release.SelectRole(m.Role))
+		return newError(Forbidden, message, "%s", release.formatRoleAdvice(m.Role))
 	}
 }
 

@@ -101,7 +101,7 @@ func (c *Client) subscribeAll(next *socket, followsREST bool) *Error {
 		c.recordMissingRole()
 		if !wasRefused {
 			c.config.Log.Info("the key may not subscribe to events, so changes appear only when the cache expires",
-				zap.String("event", s.collection), zap.String("role", next.release.SelectRole(s.role)))
+				zap.String("event", s.collection), zap.String("detail", next.release.formatRoleAdvice(s.role)))
 		}
 	}
 	// If the previous source was closed earlier, closeSocket has delivered its Gap, and no call was made since.
@@ -133,7 +133,7 @@ func (c *Client) closeSocket(s *socket, err *Error) {
 
 func (d *dispatcher) publish(from *socket, m *message) {
 	if m.Method == "notify_unsubscribed" {
-		from.markStale() // its replacement subscribes again
+		from.retire() // its replacement subscribes again
 	}
 	n := parseNotification(m)
 	d.mu.Lock()

@@ -52,6 +52,43 @@ func TestUpgradeFromRESTIsFollowedWithAGap(t *testing.T) {
 	})
 }
 
+func TestSubscribeIfExists(t *testing.T) {
+	const collection = "zfs.resource.list"
+	for _, exists := range []bool{false, true} {
+		runWithNAS(t, JSONRPC, func(t *testing.T, n *fakeNAS) {
+			if !exists {
+				n.update(func() { n.denied = []string{collection} })
+			}
+			events := make(chan Event, 10)
+			n.client.SubscribeIfExists(collection, "DATASET_READ", func(event Event) { events <- event })
+			require.Nil(t, n.call(poolRequest))
+			synctest.Sleep(9 * time.Minute)
+			require.Equal(t, 1, n.countLogins())
+			require.Empty(t, n.takeEvents())
+			require.Equal(t, 1, n.logs.Len(), "only that the key is accepted")
+
+			n.sendNotification("collection_update", `{"msg": "added", "collection": "zfs.resource.list", "id": "tank/a"}`)
+			synctest.Wait()
+			n.dropConnections()
+			synctest.Wait()
+			if exists {
+				require.Equal(t, []Event{{Type: Added, ID: "tank/a"}, {Type: Gap}}, []Event{<-events, <-events})
+			}
+			require.Empty(t, events)
+		})
+	}
+}
+
+func TestEndedSubscriptionIsAGapAndIsRenewedByTheNextCall(t *testing.T) {
+	runWithNAS(t, JSONRPC, func(t *testing.T, n *fakeNAS) {
+		require.Nil(t, n.call(poolRequest))
+		n.sendNotification("notify_unsubscribed", `{"collection": "pool.dataset.query", "error": null}`)
+		require.Equal(t, []Event{{Type: Gap}}, n.takeEvents())
+		require.Nil(t, n.call(datasetRequest))
+		require.Equal(t, 2, n.countCalls("core.subscribe"))
+	})
+}
+
 func TestCloseLogsNoWarningAndEndsCalls(t *testing.T) {
 	runWithBothProtocols(t, func(t *testing.T, n *fakeNAS) {
 		require.Nil(t, n.call(poolRequest))

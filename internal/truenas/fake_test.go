@@ -63,6 +63,7 @@ type fakeNAS struct {
 	protocol        Protocol
 	apiVersions     string
 	key             string
+	secondKey       string                   // also valid, if it is not empty
 	denied          []string                 // methods and collections
 	delays          map[string]time.Duration // by method
 	isMute          bool                     // sends no pongs, on new connections too
@@ -152,10 +153,15 @@ func (n *fakeNAS) takeEvents() []Event {
 }
 
 func (n *fakeNAS) sendEvent(id string) {
+	n.sendNotification("collection_update", fmt.Sprintf(`{"msg": "removed", "collection": "pool.dataset.query", "id": %q}`, id))
+}
+
+// sendNotification sends to the sessions that have subscribed to the datasets.
+func (n *fakeNAS) sendNotification(method, params string) {
 	n.update(func() {
 		for _, s := range n.sessions {
 			if slices.Contains(s.subscribed, datasetQuery.Name) {
-				s.write(`{"jsonrpc": "2.0", "method": "collection_update", "params": {"msg": "removed", "collection": "pool.dataset.query", "id": %q}}`, id)
+				s.write(`{"jsonrpc": "2.0", "method": %q, "params": %s}`, method, params)
 			}
 		}
 	})
@@ -235,9 +241,15 @@ func (n *fakeNAS) runMethod(ctx context.Context, method, path string) (result st
 	return "[]", true
 }
 
+// isValidKey needs mu.
+func (n *fakeNAS) isValidKey(key string) bool {
+	return key != "" && (key == n.key || key == n.secondKey)
+}
+
 func (n *fakeNAS) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	n.mu.Lock()
-	protocol, apiVersions, key, denied, intercept := n.protocol, n.apiVersions, n.key, n.denied, n.intercept
+	protocol, apiVersions, denied, intercept := n.protocol, n.apiVersions, n.denied, n.intercept
+	isAuthenticated := n.isValidKey(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
 	n.mu.Unlock()
 	switch {
 	case intercept != nil && intercept(w, r):
@@ -249,7 +261,7 @@ func (n *fakeNAS) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		n.serveWebSocket(w, r)
 	case protocol == JSONRPC:
 		http.NotFound(w, r)
-	case r.Header.Get("Authorization") != "Bearer "+key:
+	case !isAuthenticated:
 		http.Error(w, "Invalid API key", http.StatusUnauthorized)
 	default:
 		methods := []*Method{poolQuery, datasetQuery, listdir}
@@ -327,7 +339,7 @@ func (n *fakeNAS) serveCall(ctx context.Context, s *fakeSession, data []byte) {
 	case slices.Contains(s.denied, request.Method), slices.Contains(s.denied, param):
 		reason = "[EACCES] Not authorized"
 	case request.Method == "auth.login_with_api_key":
-		result = fmt.Sprint(param == n.key)
+		result = fmt.Sprint(n.isValidKey(param))
 	case request.Method == "auth.me":
 		result = fmt.Sprintf(`{"privilege": {"roles": {"$set": ["ALL_EXCEPT %s"]}}}`, s.denied)
 	case request.Method == "core.subscribe":

@@ -52,6 +52,18 @@ func TestAtMostTenIsolatedCallsRunAtOnce(t *testing.T) {
 	})
 }
 
+func TestIsolatedCallNeverWaitsBehindFullListings(t *testing.T) {
+	runWithBothProtocols(t, func(t *testing.T, n *fakeNAS) {
+		for range 2 * maxConcurrentCalls {
+			n.startCall(newBulkRequest("/hang"), testTimeout)
+		}
+		require.Equal(t, maxConcurrentCalls, n.countCalls(listdir.Name))
+		start := time.Now()
+		require.Nil(t, n.call(newListdirRequest("/mnt")))
+		require.Zero(t, time.Since(start))
+	})
+}
+
 func TestLostConnectionResendsAListingOnlyIfItCannotHaveHung(t *testing.T) {
 	for age, expectedCount := range map[time.Duration]int{hangThreshold / 2: 2, hangThreshold: 1} {
 		runWithNAS(t, JSONRPC, func(t *testing.T, n *fakeNAS) {

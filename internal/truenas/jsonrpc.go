@@ -42,6 +42,7 @@ func dialJSONRPC(ctx context.Context, newSession session) (transport, *Error) {
 		return nil, err
 	}
 	client.recordContact()
+	client.recordRoles(s.roles)
 	return s, nil
 }
 

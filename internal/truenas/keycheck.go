@@ -9,11 +9,11 @@ import (
 
 const keyFilePollInterval = 2 * time.Second
 
-// runKeyLoop watches the key file, and verifies the key in use every keyCheckInterval.
+// runKeyLoop watches the key file, and periodically verifies the key in use.
 func (c *Client) runKeyLoop() {
 	ticker := time.NewTicker(min(keyFilePollInterval, c.config.AuthRetryInterval, c.config.KeyCheckInterval))
 	defer ticker.Stop()
-	lastCheckTime := time.Now()
+	lastCheckTime, hasCheckFailed := time.Now(), false
 	for {
 		isForced := false
 		select {
@@ -28,15 +28,17 @@ func (c *Client) runKeyLoop() {
 		switch {
 		case c.config.Key.value() != previousKey:
 			c.probe() // connects with the new key, and restores Health if the previous one was refused
-		case isForced || time.Since(lastCheckTime) >= c.keyCheckInterval():
-			lastCheckTime = time.Now()
-			c.verifyKey()
+		case isForced || time.Since(lastCheckTime) >= c.computeKeyCheckInterval(hasCheckFailed):
+			isVerified := c.verifyKey()
+			lastCheckTime, hasCheckFailed = time.Now(), !isVerified
 		}
 	}
 }
 
-// keyCheckInterval is shorter than Config.KeyCheckInterval while a role has been missing for a short time.
-func (c *Client) keyCheckInterval() time.Duration {
+func (c *Client) computeKeyCheckInterval(hasCheckFailed bool) time.Duration {
+	if hasCheckFailed {
+		return c.config.AuthRetryInterval
+	}
 	if since := c.roleMissingSince.Load(); since != nil {
 		return c.computeLoginBackoff(*since)
 	}
@@ -52,14 +54,22 @@ func (c *Client) computeLoginBackoff(firstFailure time.Time) time.Duration {
 // recordMissingRole is called when the NAS forbids a JSON-RPC call or subscription.
 func (c *Client) recordMissingRole() { c.roleMissingSince.CompareAndSwap(nil, new(time.Now())) }
 
+// recordRoles is called after each login. A change restarts the backoff for missing roles.
+func (c *Client) recordRoles(roles []string) {
+	if previous := c.lastRoles.Swap(&roles); previous != nil && !slices.Equal(*previous, roles) {
+		c.config.Log.Info("the roles of the key's user have changed")
+		c.roleMissingSince.Store(nil)
+	}
+}
+
 // verifyKey logs in on a temporary connection, because TrueNAS keeps the sessions of a deleted key, and
-// fixes roles at login. It replaces the connections whose roles are outdated. Over REST, any call
-// verifies the key.
-func (c *Client) verifyKey() {
+// fixes roles at login. It replaces the connections whose roles are outdated or unknown. Over REST, any
+// call verifies the key.
+func (c *Client) verifyKey() (isDone bool) {
 	primary, isJSONRPC := c.primary.currentTransport().(*socket)
 	if !isJSONRPC || !primary.isUsable() {
 		c.requestProbe()
-		return
+		return true
 	}
 	temporary, err := c.dial(primary.key, c.config.Timeout)
 	if err != nil {
@@ -68,23 +78,18 @@ func (c *Client) verifyKey() {
 		} else if c.ctx.Err() == nil {
 			c.config.Log.Warn("cannot log in to verify the key; keeping the connection", zap.Error(err.redact(c.config.Key)))
 		}
-		return
+		return false
 	}
 	temporary.retire()
-	var roles []string // nil counts as a change
-	if session, ok := temporary.(*socket); ok {
-		roles = session.roles
-	}
+	roles := temporary.describe().roles
 	for _, connector := range c.listConnectors() {
-		if current, ok := connector.currentTransport().(*socket); ok && (roles == nil || !slices.Equal(roles, current.roles)) {
-			current.markStale()
+		current := connector.currentTransport()
+		if current != nil && (len(roles) == 0 || !slices.Equal(roles, current.describe().roles)) {
+			current.retire()
 		}
-	}
-	if !slices.Equal(roles, primary.roles) {
-		c.config.Log.Info("the roles of the key's user have changed")
-		c.roleMissingSince.Store(nil)
 	}
 	if _, err := c.primary.connect(c.ctx); err != nil {
 		c.requestProbe()
 	}
+	return true
 }

@@ -55,7 +55,12 @@ func (c *Client) loadKeyFile(isForced bool) {
 		c.reportKeyFile(err.redact(key))
 		return
 	}
-	key.set(candidate) // no transport with the previous key is usable from here on
+	key.set(candidate)
+	for _, connector := range c.listConnectors() {
+		if current := connector.currentTransport(); current != nil {
+			current.retire()
+		}
+	}
 	state.failedKey, state.loggedError = "", ""
 	state.hasFailed.Store(false)
 	c.config.Log.Info("switched to the new key in --truenas.token-file")

@@ -40,6 +40,14 @@ func (r Release) SelectRole(role string) string {
 	return ReadOnlyAdminRole
 }
 
+func (r Release) formatRoleAdvice(missingRole string) string {
+	role := r.SelectRole(missingRole)
+	if role != missingRole {
+		role += ", which includes " + missingRole
+	}
+	return "give the key's user the role " + role
+}
+
 var apiVersionPattern = regexp.MustCompile(`^v(\d{1,4})(\.\d+)+$`)
 
 // parseRelease returns an unknown release if any of apiVersions has an unknown form.

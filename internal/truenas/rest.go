@@ -22,8 +22,8 @@ const (
 
 type restTransport struct {
 	session
-	expiry  time.Time
-	isStale atomic.Bool
+	expiry    time.Time
+	isRetired atomic.Bool
 	// underscoreMethods holds the names of the methods whose body keys need underscores, as
 	// filesystem.listdir does on 25.04 and 25.10.
 	underscoreMethods sync.Map
@@ -34,12 +34,11 @@ func newRESTTransport(newSession session) *restTransport {
 }
 
 func (t *restTransport) isUsable() bool {
-	return !t.isStale.Load() && time.Now().Before(t.expiry) && t.hasCurrentKey()
+	return !t.isRetired.Load() && time.Now().Before(t.expiry) && t.hasCurrentKey()
 }
 
-func (t *restTransport) markStale()            { t.isStale.Store(true) }
-func (t *restTransport) retire()               { t.markStale() }
-func (t *restTransport) closeWithError(*Error) { t.markStale() }
+func (t *restTransport) retire()               { t.isRetired.Store(true) }
+func (t *restTransport) closeWithError(*Error) { t.retire() }
 
 // isSameRESTKey reports whether a call over next would only repeat the one over previous.
 func isSameRESTKey(previous, next transport) bool {
@@ -53,7 +52,7 @@ func (t *restTransport) send(ctx context.Context, r Request) (*responseBody, *Er
 	response, err := t.roundTrip(ctx, r, useUnderscores)
 	if err != nil {
 		if err.retry == retryAfterReset {
-			t.markStale() // the NAS may have restarted into another release
+			t.retire() // the NAS may have restarted into another release
 			t.client.recordConnectionLoss()
 		}
 		return nil, err

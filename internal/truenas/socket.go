@@ -13,12 +13,11 @@ import (
 // socket is the JSON-RPC transport. It matches responses to calls on one WebSocket.
 type socket struct {
 	session
-	roles       []string // of the login; nil if unknown
 	conn        *websocket.Conn
 	ctx         context.Context // its cause is the *Error with which the socket was closed
 	cancel      context.CancelCauseFunc
 	hasReceived atomic.Bool // data or a pong has arrived since the last ping
-	isStale     atomic.Bool
+	isRetired   atomic.Bool
 
 	mu      sync.Mutex
 	lastID  int64
@@ -26,7 +25,6 @@ type socket struct {
 	// abandoned holds the IDs of calls whose context ended first. TrueNAS cannot cancel them, so
 	// each keeps one of the connection's maxConcurrentCalls slots until its response arrives.
 	abandoned map[int64]bool
-	isRetired bool
 }
 
 type pendingCall struct {
@@ -34,20 +32,18 @@ type pendingCall struct {
 	maxBytes int
 }
 
-func (s *socket) isUsable() bool { return s.ctx.Err() == nil && !s.isStale.Load() && s.hasCurrentKey() }
-func (s *socket) markStale()     { s.isStale.Store(true) }
+func (s *socket) isUsable() bool {
+	return s.ctx.Err() == nil && !s.isRetired.Load() && s.hasCurrentKey()
+}
 
 func (s *socket) retire() {
-	s.mu.Lock()
-	s.markStale()
-	s.isRetired = true
-	s.mu.Unlock()
+	s.isRetired.Store(true)
 	s.closeIfDrained()
 }
 
 func (s *socket) closeIfDrained() {
 	s.mu.Lock()
-	isDrained := s.isRetired && len(s.pending) == 0
+	isDrained := s.isRetired.Load() && len(s.pending) == 0
 	s.mu.Unlock()
 	if isDrained {
 		s.closeWithError(errNotSent)
@@ -110,15 +106,15 @@ func (s *socket) roundTrip(ctx context.Context, r Request) (*message, *Error) {
 	}
 }
 
-// registerCall returns false if the socket is stale, or if the call would wait on the NAS for a
+// registerCall returns false if the socket is retired, or if the call would wait on the NAS for a
 // slot that an abandoned call holds.
 func (s *socket) registerCall(call *pendingCall) (id int64, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.abandoned) > 0 && len(s.abandoned)+len(s.pending) >= maxConcurrentCalls {
-		s.markStale()
+		s.isRetired.Store(true)
 	}
-	if s.isStale.Load() {
+	if s.isRetired.Load() {
 		return 0, false
 	}
 	s.lastID++

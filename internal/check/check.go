@@ -44,6 +44,7 @@ func Run(ctx context.Context, settings app.Settings, out io.Writer) error {
 	defer c.store.Close()
 	defer c.nas.Close()
 
+	c.checkIssuers(ctx)
 	if !c.runStep(ctx, "reach", c.checkTCP) || !c.runStep(ctx, "certificate", c.checkCertificate) ||
 		!c.runStep(ctx, "protocol", c.checkProtocol) {
 		return ErrFailed

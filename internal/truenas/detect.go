@@ -36,6 +36,7 @@ func (c *Client) Detect(ctx context.Context) (Protocol, Release, error) {
 func (c *Client) selectProtocol(timeout time.Duration) (Protocol, Release, *Error) {
 	ctx, cancel := context.WithTimeout(c.ctx, timeout)
 	defer cancel()
+	c.http.GetClient().CloseIdleConnections() // they may have gone silent along with the previous transport
 	protocol, release, err := c.detect(ctx)
 	switch {
 	case c.config.API == Auto:

@@ -74,6 +74,21 @@ func TestBadKeyFileKeepsThePreviousKey(t *testing.T) {
 	}
 }
 
+// docs/connecting.md states these counts.
+func TestFailedLoginsPerDayForARefusedKeyFile(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "key")
+	require.NoError(t, os.WriteFile(file, []byte(testKey), 0o600))
+	runWithNAS(t, JSONRPC, func(t *testing.T, n *fakeNAS) {
+		require.Nil(t, n.call(poolRequest))
+		require.NoError(t, os.WriteFile(file, []byte(nextKey), 0o600))
+		synctest.Sleep(24 * time.Hour)
+		require.InDelta(t, 144+180, n.countLogins(), 5)
+	}, func(config *Config) {
+		config.Key, _ = KeyFromFile(file)
+		config.PingInterval = time.Hour
+	})
+}
+
 func TestReloadKeySkipsTheBackoffOfARefusedKeyFile(t *testing.T) {
 	runWithKeyFile(t, func(t *testing.T, n *fakeNAS, writeKeyFile func(string)) {
 		writeKeyFile(nextKey)

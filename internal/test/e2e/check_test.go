@@ -177,6 +177,21 @@ func TestCheckWithoutKeyPrintsCommandsThatTheReleaseAccepts(t *testing.T) {
 	})
 }
 
+func TestCheckPrintsReadOnlyAdminForAnUnknownRelease(t *testing.T) {
+	t.Parallel()
+	settings := settingsFor(startNAS(t, "future", fakenas.Sample()), func(s *app.Settings) { s.Token = "" })
+	requireCheckFailure(t, settings, `"roles": \["READONLY_ADMIN"\](?s:.*)delete all keys of that user`)
+}
+
+func TestCheckVerifiesIssuersEvenIfTheNASIsDown(t *testing.T) {
+	t.Parallel()
+	issuer, nas := oidc.StartIssuer(t), startNAS(t, "27", fakenas.Sample())
+	file := writeFile(t, "clients:\n"+formatOIDCEntry(issuer, "team-{team}", "    datasets: [tank]\n"))
+	settings := settingsFor(nas, clientsFile(file))
+	nas.Stop()
+	requireCheckFailure(t, settings, `ok +issuer .*\nFAIL +reach`)
+}
+
 func TestCheckNamesWrongCAFile(t *testing.T) {
 	t.Parallel()
 	settings := settingsFor(startNAS(t, "26", fakenas.Sample()), func(s *app.Settings) { s.CAFile = oidc.StartIssuer(t).CAFile })

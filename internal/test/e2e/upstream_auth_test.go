@@ -61,6 +61,29 @@ func TestRotatedKeyFileIsReloaded(t *testing.T) {
 	})
 }
 
+func TestKeyFileWithATypoKeepsThePreviousKeyUntilItIsCorrected(t *testing.T) {
+	forReleases(t, bothProtocols, func(t *testing.T, nas *fakenas.NAS, _ fakenas.Release) {
+		const nextKey, mistypedKey = "2-NextKeyNextKey", "2-NextKeyNextKex"
+		nas.Change(func(s *fakenas.State) { s.OtherKeys = []string{nextKey} })
+		file := writeFile(t, fakenas.Key)
+		f := startFacade(t, nas, cacheNothing, withFastAuthRetry, func(s *app.Settings) { s.Token, s.TokenFile = "", file })
+		f.get("pool").requireOK()
+
+		require.NoError(t, os.WriteFile(file, []byte(mistypedKey), 0o600))
+		f.waitForLog("keeping the previous key")
+		f.get("pool").requireOK()
+		f.listdir("/mnt/tank").requireOK()
+		f.get("/readyz").requireOK()
+
+		require.NoError(t, os.WriteFile(file, []byte(nextKey), 0o600))
+		f.waitForLog("switched to the new key")
+		nas.Change(func(s *fakenas.State) { s.Key = "" })
+		nas.ExpireLogins()
+		f.get("pool").requireOK()
+		require.NotContains(t, f.log.String(), "NextKey")
+	})
+}
+
 func TestMissingRightFailsOnlyItsRouteUntilItIsGranted(t *testing.T) {
 	forReleases(t, bothProtocols, func(t *testing.T, nas *fakenas.NAS, release fakenas.Release) {
 		nas.Change(func(s *fakenas.State) { s.Roles, s.Allowlist = []string{"DATASET_READ"}, []string{"GET /pool/dataset"} })
@@ -69,7 +92,7 @@ func TestMissingRightFailsOnlyItsRouteUntilItIsGranted(t *testing.T) {
 		f.get("pool").requireError(502, "may not call pool.query")
 		f.listdir("/mnt/tank").requireError(502, "may not call filesystem.")
 		f.waitForLog(map[bool]string{true: "the role " + selectExpectedRole(release, "POOL_READ"), false: "add GET /pool to"}[release.JSONRPC])
-		f.waitForLog(map[bool]string{true: "may not call filesystem.", false: "add POST /filesystem/"}[release.JSONRPC])
+		f.waitForLog(map[bool]string{true: "FILESYSTEM_ATTRS_READ", false: "add POST /filesystem/"}[release.JSONRPC])
 		f.get("/readyz").requireOK()
 
 		nas.Change(func(s *fakenas.State) { s.Roles, s.Allowlist = nil, nil })
@@ -115,7 +138,7 @@ func TestDeletedKeyStopsServingAndValidKeyKeepsTheCache(t *testing.T) {
 
 func TestRemovedLoginMethodNamesTheUserSetting(t *testing.T) {
 	t.Parallel()
-	nas := startNAS(t, "27", fakenas.Sample())
+	nas := startNAS(t, "28", fakenas.Sample())
 	nas.Change(func(s *fakenas.State) { s.RemovedMethods = []string{fakenas.LoginWithAPIKey} })
 	requireDiagnosis(t, settingsFor(nas), "login", "set --truenas.user")
 	startFacade(t, nas, func(s *app.Settings) { s.User = fakenas.User }).get("pool").requireOK()

@@ -77,16 +77,27 @@ func TestHungListingsAffectNeitherReadinessNorTheCacheNorOtherListings(t *testin
 	})
 }
 
-func TestHalfOpenConnectionIsReplaced(t *testing.T) {
+func TestSocketThatStopsRespondingWithoutAResetIsReplaced(t *testing.T) {
+	forReleases(t, rpcReleases, func(t *testing.T, nas *fakenas.NAS, _ fakenas.Release) {
+		f := startFacade(t, nas, cacheNothing, func(s *app.Settings) { s.PingInterval = 500 * time.Millisecond })
+		f.get("pool").requireOK()
+		nas.StallConnections()
+		f.get("pool").requireOK() // its call moves to the new connection
+		f.waitForLog("no response to a ping")
+		f.waitForStatus("/readyz", 200)
+	})
+}
+
+func TestNASThatSendsNoPongIsNotReadyUntilItResponds(t *testing.T) {
 	t.Parallel()
-	nas := startNAS(t, "26", fakenas.Sample())
-	f := startFacade(t, nas, cacheAll, func(s *app.Settings) { s.PingInterval, s.Timeout = 500*time.Millisecond, 3*time.Second })
-	f.get("pool").requireOK()
-	f.get("pool/dataset").requireOK()
-	nas.Change(func(s *fakenas.State) { s.Fault = fakenas.Mute })
-	f.waitForLog("no response to a ping")
-	nas.Change(func(s *fakenas.State) { s.Fault = "" })
+	nas := startNAS(t, "27", fakenas.Sample())
+	f := startFacade(t, nas, cacheAll, func(s *app.Settings) { s.PingInterval, s.Timeout = 300*time.Millisecond, 2*time.Second })
 	f.waitForStatus("pool", 200)
+	nas.Change(func(s *fakenas.State) { s.Fault = fakenas.Mute })
+	f.waitForLog("no response to a ping on any connection")
+	f.get("/readyz").requireError(503, "did not respond")
+	nas.Change(func(s *fakenas.State) { s.Fault = "" })
+	f.waitForStatus("/readyz", 200)
 }
 
 func TestLatePongsDoNotRepeatASlowQuery(t *testing.T) {

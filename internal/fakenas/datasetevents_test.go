@@ -144,7 +144,8 @@ func TestResourceOperationsSendOnlyResourceEvents(t *testing.T) {
 		require.Equal(t, expected, client.drainEventSummaries())
 		renamed := client.requireResult(DatasetQuery, [][]string{{"id", "=", "tank/share/pictures/new"}}, object{"get": true})
 		require.Equal(t, true, renamed.(object)["readonly"].(object)["parsed"])
-		require.ElementsMatch(t, []string{"new", "2025", "2026"}, listNames(t, marshal(client.requireResult(Listdir, sharePath+"/pictures"))))
+		entries := client.requireResult(Listdir, sharePath+"/pictures")
+		require.ElementsMatch(t, []string{"new", "2025", "2026"}, listNames(t, marshal(entries)))
 		client.requireError("does not exist", Listdir, "/mnt/tank/media/photos")
 	}
 }
@@ -152,7 +153,8 @@ func TestResourceOperationsSendOnlyResourceEvents(t *testing.T) {
 func TestResourceChangeHasOnlyPropertiesThatWereSet(t *testing.T) {
 	t.Parallel()
 	require.JSONEq(t,
-		`{"properties":{"quota":{"raw":"5","source":null,"value":5}},"user_properties":null,"inherited":[],"descendants_affected":false}`,
+		`{"properties":{"quota":{"raw":"5","source":null,"value":5}},
+		"user_properties":null,"inherited":[],"descendants_affected":false}`,
 		string(marshal(renderResourceChange(Dataset{Name: "p"}, Dataset{Name: "p", Quota: 5}))))
 	require.Equal(t, true, renderResourceChange(Dataset{Name: "p"}, Dataset{Name: "p", ReadOnly: true})["descendants_affected"])
 }

@@ -105,8 +105,9 @@ func newRelease(name string, n releaseNumber, version, apiVersions string) Relea
 		AnyProperty: n >= v2510,
 
 		OnlyMounts: n >= v2212, HidesIxApps: n >= v2410, BrokenLinks: n == v13, NonUTF8Names: n == v13,
-		ResolvesAll: n >= v2410, HangsOnFIFO: between(v2410, v27), RefusesSymlink: n >= v26, WholeSecondTimes: between(v2212, v2404),
-		HidesLegacyApps: between(v2212, v2404), OmitsLoops: n >= v28, RealPathFromText: n >= v28,
+		ResolvesAll: n >= v2410, HangsOnFIFO: between(v2410, v27), RefusesSymlink: n >= v26,
+		WholeSecondTimes: between(v2212, v2404),
+		HidesLegacyApps:  between(v2212, v2404), OmitsLoops: n >= v28, RealPathFromText: n >= v28,
 		StatResolvesAll: n >= v27, RefusesLineBreaks: n >= v28,
 	}
 }

@@ -48,25 +48,27 @@ func TestOpenRejectsInvalidFileWithLineNumber(t *testing.T) {
 		"version: 2\n":                                                "format version 2",
 		strings.Repeat("#", maxFileBytes+1):                           "16 MiB",
 
-		rule("https://", "http://"):                     "line 3: issuer must be an https:// URL",
-		rule("https://", ""):                            "issuer must be an https:// URL",
-		rule("https://", "https://user:tnf_SECRET@"):    "without credentials",
-		rule(".invalid", ".invalid/#x"):                 "fragment",
-		rule("audience: kubeapps, ", ""):                "line 3: oidc needs a value for audience",
-		rule("claim: groups", "claim: ' '"):             "oidc needs a value for claim",
-		rule("claim:", "claims:"):                       `line 3: unknown key "claims"`,
-		rule(`"team-{team}"`, "{team}"):                 "pattern must be a single value",
-		rule("team-{team}", "team-{team"):               "not part of a placeholder",
-		rule("team-{team}", "{team}{role}"):             "needs text between its placeholders",
-		rule("team-{team}", "{team}-{team}"):            "repeats a placeholder",
-		rule("teams/{team}", "teams/{Team}"):            `the placeholder {Team}, which pattern "team-{team}" lacks`,
-		rule("teams/{team}", "teams/{ team }"):          "not part of a placeholder",
-		rule("teams/{team}", "*/{team}"):                "is not a name",
-		rule("datasets", "paths"):                       "must be absolute",
-		rule("datasets", "user_properties"):             "user_properties cannot have placeholders",
-		rule("claim:", "ca_file: missing.pem, claim:"):  "line 3: ca_file: open ",
-		rule("claim:", "ca_file: clients.yaml, claim:"): "has no PEM certificate",
-		rule("name: teams", "expires: 2999-01-01"):      `line 2: name ""`,
+		rule("https://", "http://"):                       "line 3: issuer must be an https:// URL",
+		rule("https://", ""):                              "issuer must be an https:// URL",
+		rule("https://", "https://user:tnf_SECRET@"):      "without credentials",
+		rule(".invalid", ".invalid/#x"):                   "fragment",
+		rule("audience: kubeapps, ", ""):                  "line 3: oidc needs a value for audience",
+		rule("claim: groups", "claim: ' '"):               "oidc needs a value for claim",
+		rule("claim:", "claims:"):                         `line 3: unknown key "claims"`,
+		rule(`"team-{team}"`, "{team}"):                   "pattern must be a single value",
+		rule("team-{team}", "team-{team"):                 "not part of a placeholder",
+		rule("team-{team}", "{team}{role}"):               "needs text between its placeholders",
+		rule("team-{team}", "{team}-{team}"):              "repeats a placeholder",
+		rule("teams/{team}", "teams/{Team}"):              `the placeholder {Team}, which pattern "team-{team}" lacks`,
+		rule("teams/{team}", "teams/{ team }"):            "not part of a placeholder",
+		rule("teams/{team}", "*/{team}"):                  "is not a name",
+		rule("datasets", "paths"):                         "must be absolute",
+		rule("datasets", "user_properties"):               "user_properties cannot have placeholders",
+		rule("claim:", "ca_file: missing.pem, claim:"):    "line 3: ca_file: open ",
+		rule("claim:", "ca_file: clients.yaml, claim:"):   "has no PEM certificate",
+		rule("claim:", "discovery_url: http://a, claim:"): "discovery_url must be an https:// URL",
+		rule("claim:", "discovery_url: ' ', claim:"):      "oidc needs a value for discovery_url",
+		rule("name: teams", "expires: 2999-01-01"):        `line 2: name ""`,
 	} {
 		_, err := Open(writeClientsFile(t, content), newInstance(t, "tank"), zap.NewNop())
 		require.ErrorContains(t, err, expected, "%.300s", content)
@@ -106,6 +108,20 @@ func TestIssuedTokenWorksUntilItExpires(t *testing.T) {
 		f.requireError(token, ErrUnauthenticated)
 		require.Empty(t, f.ListClients())
 	})
+}
+
+func TestIssuedEntryKeepsEachName(t *testing.T) {
+	paths := []string{"/mnt/tank/a ", "/mnt/tank/b\u0085c", "/mnt/tank/d\u2028e", `/mnt/tank/"f\n" #`, "/mnt/tank/Bu\u0308cher\u00a0"}
+	token, lines, err := Entry{Name: "new", Paths: paths}.Issue(newInstance(t))
+	require.NoError(t, err)
+	openFile(t, "clients:\n"+lines).requirePaths(token, paths...)
+}
+
+func TestFileHoldsThousandsOfClients(t *testing.T) {
+	content := formatClients(6000)
+	require.Greater(t, len(content), 1<<20)
+	require.Less(t, 10*len(content), maxFileBytes, "60,000 clients fit")
+	openFile(t, content).requirePaths("tenant-005999", "/mnt/tank/tenants/tenant-005999/data")
 }
 
 func TestIssueRejectsInvalidEntry(t *testing.T) {

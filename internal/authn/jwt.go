@@ -47,7 +47,7 @@ func parseJWT(text string) (*unverifiedToken, error) {
 	token := &unverifiedToken{text: text}
 	parsed, err := jwt.ParseSigned(text, signatureAlgorithms)
 	switch {
-	case err != nil || parsed.UnsafeClaimsWithoutVerification(&token.Claims) != nil:
+	case err != nil || parsed.UnsafeClaimsWithoutVerification(token) != nil:
 		return nil, fmt.Errorf("the token is not a JWT that is signed with one of %v", signatureAlgorithms)
 	case isEventToken(parsed.Headers[0], token.Events):
 		return nil, errors.New("the token is a logout token or another security event, which is no credential")

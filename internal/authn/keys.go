@@ -22,7 +22,7 @@ const minRSABits = 1024
 
 var (
 	errUnknownKeyID = errors.New("the issuer has no usable key with the token's kid")
-	errSignature    = errors.New("the signature is invalid")
+	errSignature    = errors.New("the signature is invalid, or a standard claim is malformed")
 
 	rsaAlgorithms     = []jose.SignatureAlgorithm{jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512}
 	algorithmsByCurve = map[string]jose.SignatureAlgorithm{"P-256": jose.ES256, "P-384": jose.ES384, "P-521": jose.ES512}

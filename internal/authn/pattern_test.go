@@ -35,6 +35,7 @@ func TestClaimValueExpandsTemplate(t *testing.T) {
 	}
 	check("admins", "tank", "admins", "tank")
 	check("admins", "tank", "admins2", "")
+	check("team-{team}", "tank/{team} ", "team-red", "tank/red ")
 	check("a.b+{x}", "tank/{x}", "axbbc", "")
 	check("/teams/{team}", "tank/{team}/{team}-data", "/teams/red", "tank/red/red-data")
 	check("{user}@example.com", "tank/{user}", "ann@example.com", "tank/ann")

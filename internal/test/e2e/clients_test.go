@@ -15,6 +15,7 @@ import (
 
 	"github.com/truenas-facade/truenas-facade/internal/app"
 	"github.com/truenas-facade/truenas-facade/internal/fakenas"
+	"github.com/truenas-facade/truenas-facade/internal/test/oidc"
 )
 
 func clientsFile(file string) option { return func(s *app.Settings) { s.ClientsFile = file } }
@@ -24,14 +25,18 @@ func formatClientEntry(name, extraLines string) string {
 	return fmt.Sprintf("  - name: %s\n    token_sha256: %x\n%s", name, sha256.Sum256([]byte(name)), extraLines)
 }
 
-// The file in testdata represents those that users have stored. It must never be edited.
+// The file in testdata represents those that users have stored. Its entries must never be edited.
 func TestFormatVersion1OpensWhole(t *testing.T) {
 	t.Parallel()
 	content, err := os.ReadFile("testdata/clients-v1.yaml")
 	require.NoError(t, err)
-	for _, variant := range []string{string(content), "\ufeff" + strings.ReplaceAll(string(content), "\n", "\r\n"), "---\n" + strings.TrimSpace(string(content))} {
+	issuer := oidc.StartIssuer(t)
+	stored := strings.Replace(string(content), "https://login.invalid", issuer.URL, 1)
+	file := filepath.Join(filepath.Dir(issuer.CAFile), "clients.yaml") // ca_file is relative
+	for _, variant := range []string{stored, "\ufeff" + strings.ReplaceAll(stored, "\n", "\r\n"), "---\n" + strings.TrimSpace(stored)} {
+		require.NoError(t, os.WriteFile(file, []byte(variant), 0o600))
 		nas := startNAS(t, "26", fakenas.Sample())
-		f := startFacade(t, nas, cacheAll, clientsFile(writeFile(t, variant)), allowAllUserProperties)
+		f := startFacade(t, nas, cacheAll, clientsFile(file), allowAllUserProperties)
 
 		for _, anonymous := range []*facade{f, f.as("wrong"), f.as("expired")} {
 			anonymous.get("pool?select=name").requireJSON(`[{"name":"fast"}]`)
@@ -44,6 +49,10 @@ func TestFormatVersion1OpensWhole(t *testing.T) {
 		f.as("photos").get("pool").requireError(403, "scope")
 		f.as("all").get("pool/dataset?count=true").requireJSON("21")
 		require.NotContains(t, f.as("all").get("pool/dataset").body, "secret", "user properties are not inherited")
+		user := f.as(signGroups(issuer, "team-media"))
+		require.Equal(t, []string{"tank/media"}, user.get("pool/dataset?parent=tank").names())
+		require.Equal(t, []string{"films"}, user.listdir("/mnt/tank/media").names())
+		user.get("pool").requireError(403, "scope")
 		require.Equal(t, 1, countDatasetCalls(nas), "all scopes share one upstream response")
 
 		f.stop()
@@ -88,6 +97,29 @@ func TestAuthTokenInRefererIsNotLogged(t *testing.T) {
 	f.stop()
 	require.Contains(t, f.accessLog.String(), "https://apps.example.com/page")
 	require.NotContains(t, f.accessLog.String(), "SECRET")
+}
+
+func TestQuotedNameMeansExactlyThatName(t *testing.T) {
+	fixture := fakenas.Sample()
+	fixture.Datasets = append(fixture.Datasets, fakenas.Dataset{Name: "tank/media "}, fakenas.Dataset{Name: "tank/media /own"})
+	file := writeFile(t, "clients:\n"+formatClientEntry("dataset", "    datasets: [\"tank/media \"]\n")+
+		formatClientEntry("path", "    paths: ['/mnt/tank/media ']\n")+formatClientEntry("plain", "    datasets: [ tank/media ]\n"))
+	forReleases(t, allReleases, func(t *testing.T, sampleNAS *fakenas.NAS, release fakenas.Release) {
+		nas := startNAS(t, release.Name, fixture)
+		f := startFacade(t, nas, clientsFile(file))
+		for _, client := range []*facade{f.as("dataset"), f.as("path"), startFacade(t, nas, allowDatasets(" tank/media "))} {
+			require.Equal(t, []string{"tank", "tank/media ", "tank/media /own"}, client.get("pool/dataset").names())
+			require.Equal(t, []string{"own"}, client.listdir("/mnt/tank/media ").names())
+			client.listdir("/mnt/tank/media").requireError(403, "outside")
+		}
+		require.Equal(t, []string{"tank/media"}, f.as("plain").get("pool/dataset?parent=tank").names())
+
+		requireCheckFailure(t, settingsFor(sampleNAS, clientsFile(file)), `FAIL .*dataset "tank/media " does not exist`)
+		// A stored file still opens where only the space puts a name outside the instance.
+		narrowSettings := settingsFor(nas, clientsFile(file), allowDatasets("tank/media"))
+		startFacadeWith(t, narrowSettings).as("dataset").get("pool/dataset").requireJSON(`[]`)
+		requireCheckFailure(t, narrowSettings, `FAIL .*dataset "tank/media " is outside --allow.datasets`)
+	})
 }
 
 func TestEmptyListGrantsNothing(t *testing.T) {

@@ -131,7 +131,7 @@ func TestAccessLogNamesSubjectWithoutMatchingClaim(t *testing.T) {
 	t.Parallel()
 	issuer := oidc.StartIssuer(t)
 	f := startFacade(t, startNAS(t, "26", fakenas.Sample()), clientsFile(writeFile(t, "clients:\n"+formatTeamsEntry(issuer))))
-	f.as(issuer.SignToken(oidc.Claims{"sub": "subject-1", "groups": "other"})).get("pool").requireError(403, "claims")
+	f.as(issuer.SignToken(oidc.Claims{"sub": "subject-1", "groups": "other"})).get("pool").requireError(403, `claim "groups"`)
 	f.stop()
 	require.Regexp(t, ` - subject-1 .* 403 `, f.accessLog.String())
 }

@@ -54,10 +54,21 @@ func (s *Signer) PublicKey() jose.JSONWebKey { return s.key.Load().Public() }
 
 // SignToken returns a token for the subject alice and Audience that is valid for an hour.
 func (s *Signer) SignToken(overrides Claims) string {
+	return s.SignWithKey(jose.SigningKey{Algorithm: jose.ES256, Key: s.key.Load()}, nil, overrides)
+}
+
+// SignTypedToken is SignToken with a typ header.
+func (s *Signer) SignTypedToken(mediaType string, overrides Claims) string {
+	options := new(jose.SignerOptions).WithType(jose.ContentType(mediaType))
+	return s.SignWithKey(jose.SigningKey{Algorithm: jose.ES256, Key: s.key.Load()}, options, overrides)
+}
+
+// SignWithKey is SignToken with another key.
+func (s *Signer) SignWithKey(key jose.SigningKey, options *jose.SignerOptions, overrides Claims) string {
 	claims := Claims{"iss": s.URL, "aud": Audience, "sub": "alice", "exp": time.Now().Add(time.Hour).Unix()}
 	maps.Copy(claims, overrides)
 	maps.DeleteFunc(claims, func(_ string, value any) bool { return value == nil })
-	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: s.key.Load()}, nil)
+	signer, err := jose.NewSigner(key, options)
 	require.NoError(s.t, err)
 	token, err := jwt.Signed(signer).Claims(claims).Serialize()
 	require.NoError(s.t, err)
@@ -98,6 +109,13 @@ func (i *Issuer) SetHandler(pattern string, handler http.HandlerFunc) {
 		mux.HandleFunc("/", i.serveDocument)
 	}
 	i.override.Store(mux)
+}
+
+// PublishKeys serves keys, which may be any JSON values, in place of the signer's key.
+func (i *Issuer) PublishKeys(keys ...any) {
+	i.SetHandler("/keys", func(w http.ResponseWriter, _ *http.Request) {
+		_ = json.MarshalWrite(w, map[string]any{"keys": keys})
+	})
 }
 
 func (i *Issuer) serveDocument(w http.ResponseWriter, r *http.Request) {

@@ -1,4 +1,4 @@
-# Every key of format version 1. Each client's token is its name.
+# Every key of format version 1. Each static client's token is its name.
 version: 1
 anonymous:
   routes: [pool]
@@ -20,3 +20,14 @@ clients:
     token_sha256: fa64ea1e82e1206f828ab2a02917c7e92accb98e3b95881a1b4ad52b914b66e3
   - name: all
     token_sha256: "5ef5ef0364b6939c4ca61f34b393f7b368d1be8619647aaf83d5b395919ab629"
+  - name: teams
+    oidc:
+      issuer: https://login.invalid/
+      ca_file: ca.pem
+      audience: kubeapps
+      claim: groups
+      pattern: "team-{team}"
+    routes: [pool/dataset, filesystem/listdir]
+    datasets: ["tank/{team}"]
+    paths: ["/mnt/tank/{team}/films"]
+    expires: 2999-12-31

@@ -43,7 +43,8 @@ func (e Entry) validate() (expires time.Time, err error) {
 	if len(e.Expires) == len(time.DateOnly) {
 		layout = time.DateOnly
 	}
-	if expires, err = time.Parse(layout, e.Expires); err != nil {
+	text := strings.Replace(e.Expires, " ", "T", 1) // as `date --rfc-3339` and YAML libraries write a time
+	if expires, err = time.Parse(layout, text); err != nil {
 		return expires, fmt.Errorf("expires %q is neither like 2030-12-31 nor like 2030-12-31T18:00:00Z", e.Expires)
 	}
 	if expires.IsZero() { // 0001-01-01 is in the past, and must not mean "never"

@@ -68,7 +68,7 @@ func TestClientNamesItsEntrySubjectAndDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		otherEntries := strings.Replace(teamsEntry, "name: teams", "name: second", 1) +
 			strings.NewReplacer("name: teams", "name: unmatched", "groups", "roles").Replace(teamsEntry)
-		f := openFile(t, "clients:\n"+formatEntry("a", "    expires: 2030-01-01\n")+teamsEntry+teamsEntry+otherEntries)
+		f := openFile(t, "clients:\n"+formatEntry("a", "    expires: 2030-01-01 00:00:00+00:00\n")+teamsEntry+teamsEntry+otherEntries)
 		static := f.requireClient("a")
 		require.Equal(t, []string{"a", "a", ""}, []string{static.Name, static.Entry, static.Subject})
 		require.Equal(t, "2030-01-01T00:00:00Z", static.ValidUntil.Format(time.RFC3339))

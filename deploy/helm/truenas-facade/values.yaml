@@ -1,3 +1,5 @@
+# As a subchart, it also accepts `enabled`, for the parent's `condition`.
+
 # Required in a checkout: where you pushed the image built from deploy/Dockerfile.
 # A released chart names the image of its release.
 image:
@@ -18,12 +20,22 @@ tls:
 
 # The instance's scope. Null is the facade's default. An empty list is refused.
 allow:
-  routes: null
+  routes: null # such as [pool, pool/dataset, filesystem/listdir, filesystem/resolve, metrics]
   datasets: null
   paths: null
   userProperties: null
 
 clientsSecret: "" # a Secret with the clients file under `clients.yaml`
+
+clients:
+  tokenHeader: "" # a further header that may carry the token, such as Cf-Access-Jwt-Assertion
+
+listen:
+  trustedProxies: [] # the CIDRs whose X-Forwarded-For names the client, such as the ingress controller's
+  jsonrpc: false # also serve the JSON-RPC front end
+
+log:
+  accessFormat: "" # combined (the default) or json
 
 # For `oidc` entries in the clients file.
 oidc:
@@ -63,6 +75,9 @@ networkPolicy:
 ingress:
   enabled: false
   host: ""
+  # For a prefix, as in /nas2/truenas/, `annotations` must make the controller remove it.
+  path: /truenas/
+  pathType: Prefix
   className: ""
   tlsSecret: ""
   annotations: {}

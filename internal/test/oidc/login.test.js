@@ -1,6 +1,6 @@
 // A Chromium login through oauth2-proxy, with the flags that the KubeApps chart sets, against a real OpenID provider.
 import assert from "node:assert/strict";
-import { generateKeyPairSync, randomBytes } from "node:crypto";
+import { generateKeyPairSync, randomBytes, randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer } from "node:https";
@@ -14,6 +14,7 @@ const GROUPS_BY_USER = {
   bob: ["team-media"],
   carol: ["team-apps", "team-media"],
   dave: ["staff"],
+  erin: [...Array.from({ length: 199 }, () => `department-${randomUUID()}`), "team-apps"],
 };
 
 async function startProvider(t, proxyUrl) {
@@ -94,6 +95,7 @@ test("each user picks from only their own subtree", async (t) => {
     "--scope=openid email groups",
     "--email-domain=*",
     "--pass-basic-auth=false",
+    "--pass-access-token=true",
     "--pass-authorization-header=true",
     "--skip-provider-button=true",
     `--cookie-secret=${randomBytes(16).toString("hex")}`,
@@ -136,9 +138,19 @@ test("each user picks from only their own subtree", async (t) => {
     });
   });
 
+  await t.test("a user in 200 groups is served", async () => {
+    const page = await logIn(browser, `${proxyUrl}/truenas/ui/`, "erin");
+    assert.equal((await clickRow(page, "truenas-dataset-picker", "gitea")).value, "tank/apps/gitea");
+    assert.equal(await getListdirStatus(page, "/mnt/tank/apps"), 200);
+    // The proxy forwards the cookies, and the groups twice: in X-Forwarded-Groups, and in the ID token.
+    const cookies = await page.context().cookies(proxyUrl);
+    const headerBytes = cookies.map(({ value }) => value).join("").length + 2 * GROUPS_BY_USER.erin.join().length;
+    assert.ok(headerBytes > 36 * 1024, `headerBytes=${headerBytes} is too small to test the limit`);
+  });
+
   await t.test("a user in no team gets the reason", async () => {
     const page = await logIn(browser, `${proxyUrl}/truenas/ui/`, "dave");
-    await page.locator("truenas-dataset-picker").getByText("grants no scope").first().waitFor();
+    await page.locator("truenas-dataset-picker").getByText('no value of the claim "groups" matches').first().waitFor();
     assert.equal(await page.locator(".row").count(), 0);
     assert.equal(await getListdirStatus(page, "/mnt"), 403);
   });

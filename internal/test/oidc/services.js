@@ -46,7 +46,7 @@ export function waitForOutput(t, service, pattern) {
 }
 
 /** Starts the demo with `clients` as its clients file, which lies beside tls.crt. */
-export async function startFacade(t, clients) {
+export async function startFacade(t, clients, extraArgs = []) {
   const path = `${crypto.randomUUID()}.yaml`;
   writeFileSync(path, clients);
   const facade = startProcess(t, process.env.FACADE_BINARY, [
@@ -54,6 +54,7 @@ export async function startFacade(t, clients) {
     "--listen.addr=127.0.0.1:0",
     "--log.level=debug",
     `--clients.file=${path}`,
+    ...extraArgs,
   ]);
   facade.url = `http://127.0.0.1:${await waitForOutput(t, facade, /(?<="listening".*?127\.0\.0\.1:)\d+(?=\D)/)}`;
   return facade;

@@ -1,5 +1,9 @@
+{{- /* Kubernetes expands $(NAME) and $$ in a value, and a directory's name may contain them. */ -}}
 {{- $env := dict
   "LISTEN_ADDR" ":8080"
+  "LISTEN_TRUSTED_PROXIES" (join "," (.Values.listen).trustedProxies)
+  "LISTEN_JSONRPC" (and (.Values.listen).jsonrpc "true")
+  "LOG_ACCESS_FORMAT" (.Values.log).accessFormat
   "METRICS_ADDR" (ternary ":9090" "" .Values.metrics.enabled)
   "TRUENAS_URL" .Values.truenas.url
   "TRUENAS_USER" .Values.truenas.user
@@ -8,9 +12,10 @@
   "TLS_INSECURE" (ternary "true" "" .Values.tls.insecure)
   "TLS_CA_FILE" (and .Values.tls.caConfigMap "/run/facade/ca.crt")
   "CLIENTS_FILE" (and .Values.clientsSecret "/run/facade/clients.yaml")
+  "CLIENTS_TOKEN_HEADER" (.Values.clients).tokenHeader
   "ALLOW_ROUTES" (join "," .Values.allow.routes)
   "ALLOW_DATASETS" (join "," .Values.allow.datasets)
-  "ALLOW_PATHS" (join "," .Values.allow.paths)
+  "ALLOW_PATHS" (join "," .Values.allow.paths | replace "$" "$$")
   "ALLOW_USER_PROPERTIES" (join "," .Values.allow.userProperties)
 -}}
 {{- /* A KubeApps form is opened rarely, so the cache is refreshed even without readers. */ -}}
@@ -79,8 +84,10 @@ spec:
           livenessProbe:
             httpGet: { path: /healthz, port: http }
             timeoutSeconds: 5
+          # A wrong key fails it, which stalls a rollout. A NAS outage does not. There is no startup probe,
+          # because its failure would restart the pod.
           readinessProbe:
-            httpGet: { path: /readyz, port: http }
+            httpGet: { path: "/readyz?exclude=outage", port: http }
             timeoutSeconds: 5
             periodSeconds: 5
           resources:

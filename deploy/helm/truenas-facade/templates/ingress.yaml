@@ -6,6 +6,10 @@
 {{- if not .Values.networkPolicy.from }}
 {{- fail "the NetworkPolicy would block the ingress controller: add it to networkPolicy.from" }}
 {{- end }}
+{{- $path := .Values.ingress.path | default "/truenas/" }}
+{{- if not (or (regexMatch "^/($|(truenas|api)(/|$))" $path) .Values.ingress.annotations) }}
+{{- fail (printf "the facade serves /truenas/: set ingress.annotations so that the controller rewrites ingress.path %s to it" $path) }}
+{{- end }}
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
@@ -27,8 +31,8 @@ spec:
     - host: {{ required "an Ingress needs ingress.host" .Values.ingress.host | quote }}
       http:
         paths:
-          - path: /truenas/
-            pathType: Prefix
+          - path: {{ quote $path }}
+            pathType: {{ .Values.ingress.pathType | default "Prefix" }}
             backend:
               service:
                 name: {{ include "facade.name" . }}

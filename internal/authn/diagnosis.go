@@ -81,7 +81,8 @@ func (f *File) ExplainToken(ctx context.Context, token string) ([]EntryMatch, er
 		return []EntryMatch{{Entry: entry.client.Entry, Scopes: []*policy.Scope{entry.client.Scope}}}, nil
 	}
 	if !isJWT(token) {
-		return nil, errors.New("no entry has its hash, and it is not a JWT; if it is a provider's opaque access token, send the ID token")
+		return nil, errors.New("no entry has its hash, and it is not a JWT; " +
+			"if it is a provider's opaque access token, send the ID token")
 	}
 	_, results, err := index.evaluateJWT(ctx, token)
 	if err != nil {
@@ -89,7 +90,8 @@ func (f *File) ExplainToken(ctx context.Context, token string) ([]EntryMatch, er
 	}
 	var matches []EntryMatch
 	for _, result := range results {
-		matches = append(matches, EntryMatch{Entry: result.entry.rule.name, Scopes: result.scopes, Cause: explainResult(result)})
+		match := EntryMatch{Entry: result.entry.rule.name, Scopes: result.scopes, Cause: explainResult(result)}
+		matches = append(matches, match)
 	}
 	return matches, nil
 }
@@ -105,7 +107,8 @@ func explainResult(result entryResult) string {
 		return fmt.Sprintf("%v; its claims are %q", err, slices.Sorted(maps.Keys(result.claims)))
 	}
 	if i := slices.IndexFunc(values, rule.pattern.greedy.MatchString); i >= 0 {
-		return fmt.Sprintf("the value %q has the form %q, but gives an ambiguous or invalid name", values[i], rule.pattern.text)
+		return fmt.Sprintf("the value %q has the form %q, but gives an ambiguous or invalid name",
+			values[i], rule.pattern.text)
 	}
 	return fmt.Sprintf("no value of the claim %q matches %q; it has %d, starting with %q",
 		rule.claim, rule.pattern.text, len(values), values[:min(len(values), maxListedValues)])

@@ -20,7 +20,7 @@ import (
 	"github.com/truenas-facade/truenas-facade/internal/policy"
 )
 
-// maxFileBytes holds about 60,000 clients that have datasets, paths and expires.
+// maxFileBytes holds over 60,000 clients that have datasets, paths and expires.
 const maxFileBytes = 16 << 20
 
 // The errors of Authenticate. Their text is safe to send to a client.

@@ -25,7 +25,8 @@ const (
 	fetchBurst       = 3
 )
 
-var errNoUsableKey = errors.New("it publishes no usable signing key; a provider that signs with HS256 needs an RSA or ECDSA key")
+var errNoUsableKey = errors.New(
+	"it publishes no usable signing key; a provider that signs with HS256 needs an RSA or ECDSA key")
 
 // issuer holds one issuer's signing keys. oidc.RemoteKeySet would fetch them for every invalid
 // token, and would not drop a withdrawn key until then.

@@ -65,7 +65,8 @@ func parseKeySet(issuerURL string, documents []jsontext.Value) *keySet {
 			key, err = parseKey(members)
 		}
 		if err != nil {
-			set.dropped = append(set.dropped, fmt.Sprintf("key %d (kid %.100q): %.200s", i+1, members.KeyID, escapeText(err.Error())))
+			description := fmt.Sprintf("key %d (kid %.100q): %.200s", i+1, members.KeyID, escapeText(err.Error()))
+			set.dropped = append(set.dropped, description)
 			continue
 		}
 		set.keys = append(set.keys, key)

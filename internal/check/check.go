@@ -57,7 +57,8 @@ func Run(ctx context.Context, settings app.Settings, out io.Writer) error {
 	isLoggedIn, err := c.login(ctx)
 	if c.printResult("login", "the key is accepted", err) {
 		if isLoggedIn && config.Upstream.User == "" {
-			c.printLine("note", "login", "set --truenas.user to the key's user: TrueNAS 28 marks the login without it as removed")
+			c.printLine("note", "login",
+				"set --truenas.user to the key's user: TrueNAS 28 marks the login without it as removed")
 		}
 		c.checkUpstreams(ctx)
 		c.checkScopes(ctx)

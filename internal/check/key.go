@@ -30,7 +30,8 @@ func (c *checker) printKeyAdvice(ctx context.Context, isKeyAccepted bool) {
 		fmt.Fprintf(c.out, heading, formatRelease(release), formatRoleCommands(roles))
 		fmt.Fprintln(c.out, "\nThen set --truenas.user=facade.")
 		if slices.Contains(roles, truenas.ReadOnlyAdminRole) {
-			fmt.Fprintln(c.out, "READONLY_ADMIN also reads users and shares. After a leak, delete all keys of that user: a key can create more.")
+			fmt.Fprintln(c.out, "READONLY_ADMIN also reads users and shares. "+
+				"After a leak, delete all keys of that user: a key can create more.")
 		}
 		return
 	}

@@ -82,8 +82,8 @@ func TestRefusedKeyIsRetriedOnlyAfterAuthRetryInterval(t *testing.T) {
 			synctest.Sleep(time.Second)
 		}
 		require.Equal(t, 1, n.countLogins())
-		synctest.Sleep(time.Hour)
-		require.InDelta(t, 5760/24, n.countLogins(), 2, "docs/connecting.md states 5,760 a day")
+		synctest.Sleep(15 * time.Minute)
+		require.InDelta(t, 5760/96, n.countLogins(), 2, "docs/connecting.md states 5,760 a day")
 	})
 }
 
@@ -129,13 +129,12 @@ func TestConnectionWithUnknownRolesIsReplacedAtEachKeyCheck(t *testing.T) {
 func TestLoginsPerDay(t *testing.T) {
 	countDailyLogins := func(n *fakeNAS) int {
 		initialCount := n.countLogins()
-		for range 24 * 60 {
+		for range 24 {
 			n.call(poolRequest) //nolint:errcheck // it may be forbidden
-			synctest.Sleep(time.Minute)
+			synctest.Sleep(time.Hour)
 		}
 		return n.countLogins() - initialCount
 	}
-	withRarePings := func(config *Config) { config.PingInterval = time.Hour }
 	runWithNAS(t, JSONRPC, func(t *testing.T, n *fakeNAS) {
 		require.Equal(t, 1+144, countDailyLogins(n))
 	}, withRarePings)

@@ -141,7 +141,8 @@ func (c *Client) send(ctx context.Context, connector *connector, r Request) (tra
 		}
 		start := time.Now()
 		if body, err := current.send(ctx, r); err != errNotSent {
-			return current, body, Timing{StartedAt: start, Duration: time.Since(start), Release: current.describe().release}, err
+			timing := Timing{StartedAt: start, Duration: time.Since(start), Release: current.describe().release}
+			return current, body, timing, err
 		}
 	}
 }

@@ -111,8 +111,9 @@ var (
 	errClosed        = &Error{Kind: Unreachable, Message: "the facade is shutting down"}
 	errNoResponseYet = &Error{Kind: Unreachable, Message: "TrueNAS has not responded yet"}
 	errNotSent       = &Error{Kind: Unreachable, Message: "the connection to TrueNAS was replaced"}
-	errNoPong        = newError(Timeout, timeoutMessage, "no response to a ping on any connection; check the NAS's load and the network")
-	errQueueTimeout  = newError(Busy, "too many calls are waiting for TrueNAS", "upstream queue timeout: limit=%d", maxConcurrentCalls)
+	errNoPong        = newError(Timeout, timeoutMessage,
+		"no response to a ping on any connection; check the NAS's load and the network")
+	errQueueTimeout = newError(Busy, "too many calls are waiting for TrueNAS", "upstream queue timeout: limit=%d", maxConcurrentCalls)
 )
 
 // NewDecodeError is the error for a response that is not JSON of the expected form.

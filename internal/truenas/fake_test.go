@@ -110,6 +110,9 @@ func runWithNAS(t *testing.T, protocol Protocol, test func(*testing.T, *fakeNAS)
 	})
 }
 
+// withRarePings makes hours of fake time cheap.
+func withRarePings(config *Config) { config.PingInterval = time.Hour }
+
 func runWithBothProtocols(t *testing.T, test func(*testing.T, *fakeNAS), options ...func(*Config)) {
 	for _, protocol := range []Protocol{REST, JSONRPC} {
 		t.Run(string(protocol), func(t *testing.T) { runWithNAS(t, protocol, test, options...) })

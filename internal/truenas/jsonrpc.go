@@ -51,7 +51,8 @@ func (c *Client) dialWebSocket(ctx context.Context, onPong func(context.Context,
 		return nil, ErrKeyOverPlainText
 	}
 	options := &websocket.DialOptions{HTTPClient: c.http.GetClient(), OnPongReceived: onPong}
-	conn, response, err := websocket.Dial(ctx, c.config.URL.JoinPath("api/current").String(), options) //nolint:bodyclose // the library owns the body
+	address := c.config.URL.JoinPath("api/current").String()
+	conn, response, err := websocket.Dial(ctx, address, options) //nolint:bodyclose // the library owns the body
 	switch {
 	case err == nil:
 		return conn, nil

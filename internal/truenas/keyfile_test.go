@@ -22,7 +22,7 @@ func runWithKeyFile(t *testing.T, test func(t *testing.T, n *fakeNAS, writeKeyFi
 		require.Nil(t, n.call(poolRequest))
 		synctest.Wait()
 		test(t, n, writeKeyFile)
-	}, func(config *Config) {
+	}, withRarePings, func(config *Config) {
 		writeKeyFile("\ufeff" + testKey + "\r\n")
 		config.Key, _ = KeyFromFile(file)
 	})
@@ -83,10 +83,7 @@ func TestFailedLoginsPerDayForARefusedKeyFile(t *testing.T) {
 		require.NoError(t, os.WriteFile(file, []byte(nextKey), 0o600))
 		synctest.Sleep(24 * time.Hour)
 		require.InDelta(t, 144+180, n.countLogins(), 5)
-	}, func(config *Config) {
-		config.Key, _ = KeyFromFile(file)
-		config.PingInterval = time.Hour
-	})
+	}, withRarePings, func(config *Config) { config.Key, _ = KeyFromFile(file) })
 }
 
 func TestReloadKeySkipsTheBackoffOfARefusedKeyFile(t *testing.T) {

@@ -351,6 +351,95 @@ paths:
         "504": { $ref: "#/components/responses/Timeout" }
         default: { $ref: "#/components/responses/Failure" }
 
+  /filesystem/resolve:
+    post:
+      operationId: resolvePath
+      tags: [storage]
+      summary: Validate a directory
+      description: |
+        Route `filesystem/resolve`, opt-in. A clients-file entry gets it only by name. It validates a
+        submitted path: the status is 200 only for a real directory inside the client's own paths.
+        An ancestor of those paths or a symlink is 403, a `..` component 400, and a file or a missing
+        path 422. Each request checks the path on TrueNAS, without listing it.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/ResolveRequest" }
+            example: { path: /mnt/tank/apps }
+      responses:
+        "200":
+          description: The directory, and the state of the dataset that holds it.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/ResolvedPath" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/NoDirectory" }
+        "429": { $ref: "#/components/responses/TooManyRequests" }
+        "502": { $ref: "#/components/responses/BadGateway" }
+        "503": { $ref: "#/components/responses/Busy" }
+        "504": { $ref: "#/components/responses/Timeout" }
+        default: { $ref: "#/components/responses/Failure" }
+
+  /metrics:
+    get:
+      operationId: getMetrics
+      tags: [storage]
+      summary: Get Prometheus metrics
+      description: |
+        Route `metrics`, opt-in. A clients-file entry gets it only by name, and needs no other route.
+        It has series for the pools and datasets in the client's scope. An unset quota or a null has no
+        series. Any filter of `pool/dataset` limits the datasets; order, paging and field selection are a 400.
+      x-record-schema: Dataset
+      parameters:
+        - name: name
+          in: query
+          description: Only the dataset with this full name.
+          schema: { type: string }
+        - name: pool
+          in: query
+          description: Only this pool's datasets.
+          schema: { type: string }
+        - name: parent
+          in: query
+          description: Only the direct children of the dataset with this full name.
+          schema: { type: string }
+        - name: type
+          in: query
+          description: Only datasets of this type.
+          schema: { $ref: "#/components/schemas/DatasetType" }
+        - name: name__regex
+          in: query
+          description: Only names whose start matches this RE2 expression.
+          schema: { type: string }
+        - $ref: "#/components/parameters/IfNoneMatch"
+      responses:
+        "200":
+          description: The series, in Prometheus's text format.
+          headers:
+            ETag: { $ref: "#/components/headers/ETag" }
+            Age: { $ref: "#/components/headers/Age" }
+            Cache-Status: { $ref: "#/components/headers/Cache-Status" }
+          content:
+            text/plain; version=0.0.4:
+              schema: { type: string }
+              example: |
+                # TYPE truenas_pool_healthy gauge
+                truenas_pool_healthy{pool="tank"} 1
+        "304": { $ref: "#/components/responses/NotModified" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "429": { $ref: "#/components/responses/TooManyRequests" }
+        "502": { $ref: "#/components/responses/BadGateway" }
+        "503": { $ref: "#/components/responses/Busy" }
+        "504": { $ref: "#/components/responses/Timeout" }
+        default: { $ref: "#/components/responses/Failure" }
+
   /system/info:
     get:
       operationId: getSystemInfo
@@ -692,6 +781,7 @@ components:
   #                   because generated clients reject a response with a value outside an enum.
   #   x-counter       an integer from 0 to 2^64-1, since ZFS reports an underflow as a very large value. It is a
   #                   double, because some generators make uint64, or an integer without a format, 32 bits wide.
+  #   x-record-schema on an operation whose response is not JSON: the schema of the records that its filters test
   #   x-sdk: false    the bundled clients omit the property
   schemas:
     Error:
@@ -730,6 +820,49 @@ components:
         query-options:
           allOf: [{ $ref: "#/components/schemas/QueryOptions" }]
           description: Fields, order and paging.
+
+    ResolveRequest:
+      type: object
+      description: A directory to validate.
+      required: [path]
+      additionalProperties: false
+      properties:
+        path:
+          type: string
+          maxLength: 1024
+          description: An absolute path in UTF-8, of at most 1,024 characters and 64 components, none of them `..`.
+          example: "/mnt/tank/apps"
+
+    ResolvedPath:
+      type: object
+      description: A real directory inside the client's own paths.
+      required: [path, dataset, available, readonly, locked]
+      properties:
+        path:
+          type: string
+          description: The clean path. Use it in place of the submitted one.
+          example: "/mnt/tank/apps/data"
+        dataset:
+          type: string
+          nullable: true
+          description: The full name of the dataset that holds it. Null if there is none that the client may see.
+          example: "tank/apps"
+        available:
+          type: integer
+          format: int64
+          nullable: true
+          description: Bytes that can still be written. Null if that is unknown or not visible to the client.
+          example: 1073741824
+        readonly:
+          type: boolean
+          nullable: true
+          description: Whether the dataset is read-only. Null if that is unknown or not visible to the client.
+          example: false
+        locked:
+          type: boolean
+          nullable: true
+          description: Whether the dataset is encrypted and its key is not loaded. Null if that is unknown or not visible to the client.
+          example: false
 
     QueryFilters:
       type: array

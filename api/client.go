@@ -50,6 +50,17 @@ func (c *Client) Directory(ctx context.Context, request ListdirRequest) ([]Direc
 	return decodeJSON[[]DirectoryEntry](readBody(c.withCompression().ListDirectory(ctx, request)))
 }
 
+// Resolve validates a submitted path. It succeeds only for a real directory inside the client's own paths.
+func (c *Client) Resolve(ctx context.Context, path string) (ResolvedPath, error) {
+	return decodeJSON[ResolvedPath](readBody(c.ResolvePath(ctx, ResolveRequest{Path: path})))
+}
+
+// Metrics returns the series of the client's pools and datasets, in Prometheus's text format. params may be nil.
+func (c *Client) Metrics(ctx context.Context, params *GetMetricsParams) (string, error) {
+	body, err := readBody(c.withCompression().GetMetrics(ctx, params))
+	return string(body), err
+}
+
 // SystemInfo returns the system's version, hardware, load and uptime.
 func (c *Client) SystemInfo(ctx context.Context) (SystemInfo, error) {
 	return decodeJSON[SystemInfo](readBody(c.GetSystemInfo(ctx, nil)))

@@ -126,7 +126,7 @@ func TestEveryModelFieldIsTaggedToKeepZeroAndOmitNil(t *testing.T) {
 			checkTags(field.Type)
 		}
 	}
-	for _, model := range []any{api.Pool{}, api.Dataset{}, api.DirectoryEntry{}, api.SystemInfo{}, api.Alert{}, api.ReplicationTask{}} {
+	for _, model := range []any{api.Pool{}, api.Dataset{}, api.DirectoryEntry{}, api.ResolvedPath{}, api.SystemInfo{}, api.Alert{}, api.ReplicationTask{}} {
 		checkTags(reflect.TypeOf(model))
 	}
 }

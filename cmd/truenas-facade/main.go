@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -47,14 +46,21 @@ func run(ctx context.Context) error {
 		Commands: []*cli.Command{
 			{
 				Name: "demo", Usage: "serve in front of a simulated NAS",
-				Flags: []cli.Flag{&cli.StringFlag{Name: "release", Value: "26", Usage: "the TrueNAS release to play: " + demo.Releases()}},
+				Flags: []cli.Flag{&cli.StringFlag{Name: "release", Value: demo.DefaultRelease, Usage: "the TrueNAS release to play: " + demo.Releases()}},
 				Action: func(ctx context.Context, cmd *cli.Command) error {
+					facade.Reloads = notifyOnHangup()
 					return demo.Run(ctx, facade, cmd.String("release"), os.Stderr)
 				},
 			},
 			{
 				Name: "check", Usage: "try each step of reaching the NAS with these settings",
-				Action: func(ctx context.Context, _ *cli.Command) error { return check.Run(ctx, facade.Settings, os.Stdout) },
+				Flags: []cli.Flag{&cli.BoolFlag{Name: "token-stdin", Usage: "read a client's token from standard input, and explain its scope instead"}},
+				Action: func(ctx context.Context, cmd *cli.Command) error {
+					if cmd.Bool("token-stdin") {
+						return check.ExplainToken(ctx, facade.Settings, os.Stdin, os.Stdout)
+					}
+					return check.Run(ctx, facade.Settings, os.Stdout)
+				},
 			},
 			{
 				Name: "health", Usage: "exit 0 if the facade at --listen.addr is alive, for container health checks",
@@ -94,11 +100,14 @@ func runServer(ctx context.Context, facade app.App) error {
 	if limit := facade.MemoryLimit(); limit > 0 {
 		debug.SetMemoryLimit(min(limit, debug.SetMemoryLimit(-1))) // a lower GOMEMLIMIT stays; -1 only reads it
 	}
-	// The ballast makes collections rarer while the caches are small. Its pages are never touched, and
-	// unlike a higher GOGC it adds no more than its size to a large heap.
-	ballast := make([]byte, 8<<20)
-	defer runtime.KeepAlive(ballast)
+	facade.Reloads = notifyOnHangup()
 	return facade.Run(ctx)
+}
+
+func notifyOnHangup() <-chan os.Signal {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	return hangups
 }
 
 func tokenCommand() *cli.Command {

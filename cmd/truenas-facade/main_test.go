@@ -122,7 +122,7 @@ func TestATokenIsNeverWiderThanAskedFor(t *testing.T) {
 	for _, flag := range []string{"routes", "datasets", "paths", "expires"} {
 		out, status := finish(nil, "token", "--name=a", "--"+flag+"=")
 		require.Equal(t, 1, status, out)
-		require.NotContains(t, out, "tnf_")
+		require.NotContains(t, out, "0-tnf")
 	}
 	out, status := finish(nil, "token", "--name=a", "--allow.datasets=tank/apps", "--allow.paths=/mnt/tank/apps/web")
 	require.Zero(t, status, out)
@@ -186,7 +186,7 @@ func TestAnIssuedTokenWorks(t *testing.T) {
 	cmd.Stderr = &stderr
 	entry, err := cmd.Output()
 	require.NoError(t, err)
-	token := regexp.MustCompile(`tnf_\w{26}`).FindString(stderr.String())
+	token := regexp.MustCompile(`0-tnf\w{26}`).FindString(stderr.String())
 	require.NotContains(t, string(entry), token)
 	file := filepath.Join(t.TempDir(), "clients.yaml")
 	require.NoError(t, os.WriteFile(file, append([]byte("clients:\n"), entry...), 0o600))

@@ -8,12 +8,14 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"time"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/truenas-facade/truenas-facade/internal/accesslog"
 	"github.com/truenas-facade/truenas-facade/internal/authn"
 	"github.com/truenas-facade/truenas-facade/internal/listener"
 	"github.com/truenas-facade/truenas-facade/internal/metrics"
@@ -21,6 +23,7 @@ import (
 	"github.com/truenas-facade/truenas-facade/internal/resource"
 	"github.com/truenas-facade/truenas-facade/internal/responsecache"
 	"github.com/truenas-facade/truenas-facade/internal/server"
+	"github.com/truenas-facade/truenas-facade/internal/service"
 	"github.com/truenas-facade/truenas-facade/internal/truenas"
 )
 
@@ -31,6 +34,7 @@ const drainTimeout = 25 * time.Second
 type App struct {
 	Settings
 	AccessLog, Log io.Writer
+	Reloads        <-chan os.Signal                 // each rereads the key file and the clients file; may be nil
 	RedirectsRoot  bool                             // for the demo
 	OnListening    func(apiURL, metricsAddr string) // may be nil
 }
@@ -47,10 +51,10 @@ func (a App) Run(ctx context.Context) error {
 	}
 	defer api.Close()
 	endpoints, metricsAddr := []*listener.Endpoint{api}, ""
-	serverConfig := server.Config{
-		Spec: config.Store.Spec, Instance: config.Store.Instance, Authenticate: config.newAuthenticator(),
-		Hosts:       middleware.Hosts{IsLoopback: api.Addr().(*net.TCPAddr).IP.IsLoopback(), Names: config.hostNames},
-		CORSOrigins: config.corsOrigins, RedirectsRoot: a.RedirectsRoot, Log: config.Log, RedactKey: config.Upstream.Key.Redact,
+	accessLog := &zapcore.BufferedWriteSyncer{WS: zapcore.AddSync(a.AccessLog), Size: 64 << 10, FlushInterval: 200 * time.Millisecond}
+	defer accessLog.Stop() //nolint:errcheck // it flushes; syncing a terminal always fails
+	recorder := &accesslog.Recorder{
+		Output: accessLog, Format: config.accessFormat, RedactKey: config.Upstream.Key.Redact, TokenHeader: config.tokenHeader, Log: config.Log,
 	}
 	registry := metrics.New()
 	if a.MetricsAddr != "" {
@@ -58,8 +62,8 @@ func (a App) Run(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("--metrics.addr: %w", err)
 		}
-		serverConfig.OnRequest, config.Upstream.OnCall = registry.ObserveRequest, registry.ObserveCall
-		scrapes.Server.Handler, scrapes.Server.WriteTimeout = registry.Handler(), 30*time.Second
+		recorder.OnRequest, config.Upstream.OnCall = registry.ObserveRequest, registry.ObserveCall
+		scrapes.Server.Handler = registry.Handler()
 		endpoints, metricsAddr = append(endpoints, scrapes), scrapes.Addr().String()
 	}
 
@@ -75,10 +79,14 @@ func (a App) Run(ctx context.Context) error {
 		CacheBytes:      func() int { return store.Bytes() + responses.Bytes() },
 		IsReady:         func() bool { return nas.Health() == nil },
 		IsClientsFileOK: func() bool { return config.Clients == nil || config.Clients.ReloadOK() },
+		IsKeyFileOK:     nas.IsKeyFileOK,
 	})
-	accessLog := &zapcore.BufferedWriteSyncer{WS: zapcore.AddSync(a.AccessLog), Size: 64 << 10, FlushInterval: 200 * time.Millisecond}
-	defer accessLog.Stop() //nolint:errcheck // it flushes; syncing a terminal always fails
-	serverConfig.Store, serverConfig.Responses, serverConfig.Health, serverConfig.AccessLog = store, responses, nas.Health, accessLog
+	serverConfig := server.Config{
+		Spec: config.Store.Spec, Instance: config.Store.Instance, Service: service.New(config.Store, store), Responses: responses,
+		Authenticator: config.newAuthenticator(), RequiresToken: config.Clients != nil, Health: nas.Health, Recorder: recorder,
+		Hosts:          middleware.Hosts{IsLoopback: api.Addr().(*net.TCPAddr).IP.IsLoopback(), Names: config.hostNames},
+		TrustedProxies: config.trustedProxies, CORSOrigins: config.corsOrigins, RedirectsRoot: a.RedirectsRoot,
+	}
 	api.Server.Handler = server.New(serverConfig)
 	store.Preload()
 
@@ -93,27 +101,46 @@ func (a App) Run(ctx context.Context) error {
 		}
 		a.OnListening(scheme+"://"+api.Addr().String(), metricsAddr)
 	}
-	return config.serve(ctx, endpoints, store)
+	return config.serve(ctx, endpoints,
+		func(ctx context.Context) { config.runScopeCheckLoop(ctx, store) },
+		func(ctx context.Context) { config.runReloadLoop(ctx, a.Reloads, nas) },
+	)
 }
 
 // newAuthenticator gives every client the instance's scope if there is no clients file.
 func (c *Config) newAuthenticator() middleware.Authenticator {
 	if c.Clients != nil {
-		return c.Clients.Authenticate
+		return middleware.Authenticator{Authenticate: c.Clients.Authenticate, TokenHeader: c.tokenHeader}
 	}
 	anonymous := &authn.Client{Scope: c.Store.Instance}
-	return func(context.Context, string) (*authn.Client, error) { return anonymous, nil }
+	authenticate := func(context.Context, string) (*authn.Client, error) { return anonymous, nil }
+	return middleware.Authenticator{Authenticate: authenticate, TokenHeader: c.tokenHeader}
 }
 
-func (c *Config) serve(ctx context.Context, endpoints []*listener.Endpoint, store *resource.Store) error {
+func (c *Config) runReloadLoop(ctx context.Context, reloads <-chan os.Signal, nas *truenas.Client) {
+	for {
+		select {
+		case <-reloads:
+		case <-ctx.Done():
+			return
+		}
+		c.Log.Info("rereading the key file and the clients file")
+		nas.ReloadKey()
+		if c.Clients != nil {
+			c.Clients.Reload()
+		}
+	}
+}
+
+// serve runs the endpoints and the background loops until ctx ends.
+func (c *Config) serve(ctx context.Context, endpoints []*listener.Endpoint, loops ...func(context.Context)) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		c.runScopeCheckLoop(ctx, store)
-		return nil
-	})
 	if c.Clients != nil {
+		loops = append(loops, c.Clients.Watch)
+	}
+	for _, loop := range loops {
 		group.Go(func() error {
-			c.Clients.Watch(ctx)
+			loop(ctx)
 			return nil
 		})
 	}

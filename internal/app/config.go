@@ -7,7 +7,11 @@ import (
 	"io"
 	"math"
 	"net"
+	"net/http"
+	"net/netip"
 	"net/url"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,9 +19,11 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/truenas-facade/truenas-facade/internal/accesslog"
 	"github.com/truenas-facade/truenas-facade/internal/authn"
 	"github.com/truenas-facade/truenas-facade/internal/listener"
 	"github.com/truenas-facade/truenas-facade/internal/middleware"
+	"github.com/truenas-facade/truenas-facade/internal/mirror"
 	"github.com/truenas-facade/truenas-facade/internal/resource"
 	"github.com/truenas-facade/truenas-facade/internal/spec"
 	"github.com/truenas-facade/truenas-facade/internal/truenas"
@@ -30,8 +36,10 @@ type Config struct {
 	Store    resource.Config
 	Clients  *authn.File // nil without a clients file
 
-	hostNames, corsOrigins []string
-	listenerTLS            *tls.Config
+	hostNames, trustedProxies, corsOrigins []string
+	tokenHeader                            string
+	accessFormat                           accesslog.Format
+	listenerTLS                            *tls.Config
 }
 
 // Validate checks every setting and reads the files that they name. It opens no socket.
@@ -55,6 +63,16 @@ func (s Settings) Validate(logOutput io.Writer) (c *Config, err error) {
 	if c.corsOrigins, err = parseOrigins(s.CORSOrigins); err != nil {
 		return nil, err
 	}
+	if c.trustedProxies, err = parseTrustedProxies(s.TrustedProxies); err != nil {
+		return nil, err
+	}
+	if c.tokenHeader, err = parseTokenHeader(s.TokenHeader); err != nil {
+		return nil, err
+	}
+	c.accessFormat = accesslog.Format(strings.ToLower(s.AccessFormat))
+	if c.accessFormat != accesslog.Combined && c.accessFormat != accesslog.JSON {
+		return nil, errors.New("--log.access-format must be combined or json")
+	}
 	for _, host := range s.ListenHosts {
 		if strings.Contains(host, "/") {
 			return nil, fmt.Errorf("--listen.hosts: %q is not a host name such as apps.example.com", host)
@@ -74,7 +92,8 @@ func (s Settings) Validate(logOutput io.Writer) (c *Config, err error) {
 }
 
 func (s Settings) parseStore(log *zap.Logger, maxResponseBytes int) (c resource.Config, err error) {
-	c = resource.Config{Log: log, MaxResponseBytes: maxResponseBytes, Timeout: s.Timeout, MaxAge: s.MaxAge, MinLatency: s.MinLatency, IdleTimeout: s.IdleTimeout}
+	c = resource.Config{Log: log, MaxResponseBytes: maxResponseBytes, Timeout: s.Timeout}
+	c.Policy = mirror.Policy{MaxAge: s.MaxAge, MinLatency: s.MinLatency, IdleTimeout: s.IdleTimeout}
 	if min(s.MaxAge, s.MinLatency, s.IdleTimeout) < 0 {
 		return c, errors.New("--cache.max-age, --cache.min-latency and --cache.idle-timeout cannot be negative")
 	}
@@ -110,6 +129,33 @@ func parseOrigins(texts []string) (origins []string, err error) {
 		origins = append(origins, text)
 	}
 	return origins, nil
+}
+
+// parseTrustedProxies also takes a single address for its CIDR.
+func parseTrustedProxies(texts []string) (cidrs []string, _ error) {
+	for _, text := range texts {
+		text = strings.TrimSpace(text)
+		if address, err := netip.ParseAddr(text); err == nil {
+			text = netip.PrefixFrom(address.Unmap(), address.Unmap().BitLen()).String()
+		}
+		if _, err := netip.ParsePrefix(text); err != nil {
+			return nil, fmt.Errorf("--listen.trusted-proxies: %q is not a CIDR such as 10.42.0.0/16", text)
+		}
+		cidrs = append(cidrs, text)
+	}
+	return cidrs, nil
+}
+
+var headerNamePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]*$`)
+
+// parseTokenHeader returns the canonical name. It rejects the headers that are logged or have another meaning.
+func parseTokenHeader(text string) (string, error) {
+	name := http.CanonicalHeaderKey(text)
+	reserved := []string{"Authorization", "Cookie", "Host", "Origin", "Referer", "User-Agent", "X-Forwarded-For"}
+	if name != "" && (!headerNamePattern.MatchString(name) || slices.Contains(reserved, name)) {
+		return "", errors.New("--clients.token-header must be the name of a header of its own, such as Cf-Access-Jwt-Assertion")
+	}
+	return name, nil
 }
 
 func newLogger(levelName string, output io.Writer) (*zap.Logger, error) {

@@ -27,6 +27,6 @@ func newResponseCacheConfig(config resource.Config, store *resource.Store) respo
 	return responsecache.Config{
 		MaxBytes:     func() int { return config.CacheBytes - store.Bytes() },
 		MaxBodyBytes: config.CacheBytes / 4, MaxSendingBytes: max(config.CacheBytes/4*3, minSendingBytes),
-		SweepInterval: config.SweepInterval(), IdleTimeout: config.IdleTimeout,
+		IdleTimeout: config.IdleTimeout, Changed: store.Changed,
 	}
 }

@@ -3,6 +3,7 @@ package app
 import (
 	"time"
 
+	"github.com/truenas-facade/truenas-facade/internal/accesslog"
 	"github.com/truenas-facade/truenas-facade/internal/policy"
 	"github.com/truenas-facade/truenas-facade/internal/truenas"
 )
@@ -10,7 +11,7 @@ import (
 // Settings are the flags' values, as they were given.
 type Settings struct {
 	ListenAddr, ListenCert, ListenKey, MetricsAddr string
-	ListenHosts, CORSOrigins                       []string
+	ListenHosts, TrustedProxies, CORSOrigins       []string
 
 	URL, Token, TokenFile, User, API, MaxReply string
 	Timeout                                    time.Duration
@@ -21,9 +22,9 @@ type Settings struct {
 	CacheSize                       string
 	MaxAge, MinLatency, IdleTimeout time.Duration
 
-	Allow       policy.Grant
-	ClientsFile string
-	LogLevel    string
+	Allow                    policy.Grant
+	ClientsFile, TokenHeader string
+	LogLevel, AccessFormat   string
 
 	// No flag sets these; tests shorten them. Zero means the upstream client's default.
 	PingInterval, AuthRetryInterval, KeyCheckInterval time.Duration
@@ -35,6 +36,6 @@ func NewSettings() Settings {
 		ListenAddr: "localhost:8080",
 		API:        string(truenas.Auto), MaxReply: "256MiB", Timeout: time.Minute,
 		CacheSize: "128MiB", MaxAge: 2 * time.Minute, MinLatency: 500 * time.Millisecond, IdleTimeout: 15 * time.Minute,
-		LogLevel: "info",
+		LogLevel: "info", AccessFormat: string(accesslog.Combined),
 	}
 }

@@ -1,174 +1,185 @@
-// Package cache is a generic ARC with FNV keys: a byte limit, a TTL per entry, one load per key at a
-// time, and background refresh. No stored entry is served past its TTL, and an error is never served as data.
+// Package cache is a generic ARC with FNV keys, a byte limit, a TTL for each entry, and one load per key.
 package cache
 
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/golang-lru/arc/v2"
 )
 
-// Config sets a cache's limits and policy.
-type Config[V any] struct {
-	MaxBytes      func() int // read at each store and sweep, so that caches can share one limit
-	SweepInterval time.Duration
-	ErrorTTL      time.Duration // how long a failed load's error is returned without a new load
+const (
+	maxKeys       = 8192 // the ARC counts keys, not bytes
+	overheadBytes = 768  // an entry's structs, its timer, and its nodes in the ARC's lists
+)
 
-	// With KeepWarm, a load continues when its clients have left, and an entry is refreshed until it has
-	// had no reader for IdleTimeout (zero: always). Otherwise it is refreshed once after a hit.
-	KeepWarm    bool
-	IdleTimeout time.Duration
-
-	IsValid    func(V, time.Time) bool // false drops an entry before its TTL; may be nil
-	OnTooLarge func(bytes int)         // called for a value that does not fit; may be nil
+// Entry is a value, its size and the end of its TTL.
+type Entry[V any] struct {
+	Value     V
+	Bytes     int
+	ExpiresAt time.Time
 }
 
-// Request says how to get one value.
-type Request[V any] struct {
-	Key   Key
-	Group string // the invalidation group
-	Load  func(context.Context) (Result[V], error)
-
-	// Admit is called before a load starts, and release when it has ended. A client thus waits in its
-	// own queue, and never for a load that waits in another client's. It may be nil.
-	Admit func(context.Context) (release func(), err error)
-	// Accept can reject an entry that this request did not load. It may be nil.
-	Accept func(*Entry[V]) bool
-	// IsRetried makes a KeepWarm cache repeat a failed first load, as it repeats a failed refresh.
-	IsRetried bool
+// slot holds one key's entry. An emptied slot stays in the ARC, because Remove would discard the
+// key's frequency, and a key whose entry expires would then count as new.
+type slot[V any] struct {
+	stored atomic.Pointer[storedEntry[V]]
 }
 
-// Result is a loaded value.
-type Result[V any] struct {
-	Value       V
-	Bytes       int
-	StartedAt   time.Time // TTL and age count from here
-	TTL         time.Duration
-	Refreshable bool
+type storedEntry[V any] struct {
+	Entry[V]
+	key         Key
+	expiryTimer *time.Timer
 }
 
 // Cache is safe for concurrent use.
 type Cache[V any] struct {
-	config  Config[V]
-	ctx     context.Context // ends at Close
+	maxBytes func() int
+	arc      *arc.ARCCache[digest, *slot[V]]
+	bytes    atomic.Int64
+
+	ctx     context.Context // of all loads; Close cancels it
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
 
-	mu         sync.Mutex
-	arc        *arc.ARCCache[digest, *slot[V]]
-	active     map[digest]*slot[V] // the slots that hold anything; the ARC does not report evictions
-	bytes      int
-	generation uint64 // counts invalidations and patches
+	mu       sync.Mutex
+	occupied map[digest]*slot[V] // the slots that have an entry; the ARC does not report its evictions
+	loads    map[Key]*Load[V]
 }
 
-// New returns a cache, which must be closed.
-func New[V any](config Config[V]) *Cache[V] {
+// New returns a cache, which must be closed. It calls maxBytes at each store, so caches can share one limit.
+func New[V any](maxBytes func() int) *Cache[V] {
 	slots, _ := arc.NewARC[digest, *slot[V]](maxKeys) // fails only for a size below 1
-	c := &Cache[V]{config: config, arc: slots, active: map[digest]*slot[V]{}}
+	c := &Cache[V]{maxBytes: maxBytes, arc: slots, occupied: map[digest]*slot[V]{}, loads: map[Key]*Load[V]{}}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
-	c.workers.Go(c.runSweepLoop)
 	return c
 }
 
-// Close cancels the loads in progress and waits for them.
+// Close cancels the loads in progress, waits for them, and deletes all entries.
 func (c *Cache[V]) Close() {
 	c.mu.Lock()
 	c.cancel()
 	c.mu.Unlock()
 	c.workers.Wait()
+	c.DeleteFunc(func(Key) bool { return true })
 }
 
 // Bytes is the memory that the entries take.
-func (c *Cache[V]) Bytes() int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.bytes
+func (c *Cache[V]) Bytes() int { return int(c.bytes.Load()) }
+
+// Lookup returns the key's value, unless there is none or it has expired.
+func (c *Cache[V]) Lookup(key Key) (value V, ok bool) {
+	s, ok := c.arc.Get(key.digest)
+	if !ok {
+		return value, false
+	}
+	stored := s.stored.Load()
+	if stored == nil || stored.key.text != key.text || time.Until(stored.ExpiresAt) <= 0 {
+		return value, false
+	}
+	return stored.Value, true
 }
 
-// Lookup returns the key's entry if it is fresh, or nil. It starts no load.
-func (c *Cache[V]) Lookup(key Key) *Entry[V] {
+// Store replaces the key's entry. It returns false, and leaves no entry, if the new one is over the byte limit.
+func (c *Cache[V]) Store(key Key, entry Entry[V]) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.getFreshEntry(c.findSlot(key))
+	return c.storeEntry(key, entry)
 }
 
-// Get returns the request's entry, and whether it was cached. If ctx ends first, the error is its cause.
-func (c *Cache[V]) Get(ctx context.Context, request *Request[V]) (entry *Entry[V], hit bool, err error) {
+// Delete deletes the key's entry.
+func (c *Cache[V]) Delete(key Key) {
 	c.mu.Lock()
-	generation := c.generation
-	c.mu.Unlock()
-	for isFirstAttempt := true; ; isFirstAttempt = false {
-		entry, l, isOwn, err := c.getOrStartLoad(ctx, request)
-		if l == nil {
-			return entry, isFirstAttempt && err == nil, err
+	defer c.mu.Unlock()
+	c.emptySlot(key.digest)
+}
+
+// DeleteFunc deletes the entries of the matching keys. A load in progress for such a key still
+// delivers its result to those who wait for it, but is not stored, and can no longer be joined.
+func (c *Cache[V]) DeleteFunc(matches func(Key) bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for digest, s := range c.occupied {
+		if matches(s.stored.Load().key) {
+			c.emptySlot(digest)
 		}
-		if err := c.waitForLoad(ctx, l); err != nil {
-			return nil, false, err
-		}
-		switch {
-		case l.invalidatedAt != 0 && l.invalidatedAt <= generation:
-			// The load started before a change that this client may already know of.
-		case l.err != nil && l.isAbandoned:
-			// Its earlier clients had all left before this one joined.
-		case l.err != nil || isOwn || request.accepts(l.entry):
-			return l.entry, false, l.err
+	}
+	for key := range c.loads {
+		if matches(key) {
+			delete(c.loads, key)
 		}
 	}
 }
 
-func (r *Request[V]) accepts(entry *Entry[V]) bool { return r.Accept == nil || r.Accept(entry) }
-
-// getOrStartLoad returns an entry, a load that it has joined or started, or an error.
-func (c *Cache[V]) getOrStartLoad(ctx context.Context, request *Request[V]) (entry *Entry[V], l *load[V], isOwn bool, err error) {
-	var release func()
-	for {
+// storeEntry needs c.mu, as do the functions below.
+func (c *Cache[V]) storeEntry(key Key, entry Entry[V]) (fits bool) {
+	entry.Bytes += overheadBytes + len(key.text)
+	limit := c.maxBytes()
+	ttl := time.Until(entry.ExpiresAt)
+	if entry.Bytes > limit || ttl <= 0 {
+		c.emptySlot(key.digest)
+		return entry.Bytes <= limit
+	}
+	s, isKnown := c.arc.Peek(key.digest)
+	if !isKnown {
+		c.emptySlot(key.digest) // its slot has left the ARC
+		s = &slot[V]{}
+		c.arc.Add(key.digest, s)
+	}
+	stored := &storedEntry[V]{Entry: entry, key: key}
+	stored.expiryTimer = time.AfterFunc(ttl, func() {
 		c.mu.Lock()
-		s := c.findSlot(request.Key)
-		if s != nil {
-			s.lastReadAt = time.Now()
+		defer c.mu.Unlock()
+		if s.stored.Load() == stored {
+			c.emptySlot(key.digest)
 		}
-		switch fresh := c.getFreshEntry(s); {
-		case fresh != nil && request.accepts(fresh):
-			fresh.MarkRead()
-			entry = fresh
-		case s != nil && s.load != nil:
-			l = s.load
-			l.clientCount++
-		case s != nil && time.Now().Before(s.errExpiresAt):
-			err = s.err
-		case c.ctx.Err() != nil:
-			err = c.ctx.Err()
-		case request.Admit == nil || release != nil:
-			l, isOwn = c.startLoad(c.activateSlot(request, s), request, release), true
-			l.clientCount, release = 1, nil
-		default:
-			c.mu.Unlock()
-			if release, err = request.Admit(ctx); err != nil {
-				return nil, nil, false, err
-			}
+	})
+	c.replaceEntry(s, stored) // in one step, so that a concurrent Lookup finds one of the two
+	c.occupied[key.digest] = s
+	c.evict(limit, s)
+	return true
+}
+
+func (c *Cache[V]) emptySlot(digest digest) {
+	if s := c.occupied[digest]; s != nil {
+		c.replaceEntry(s, nil)
+		delete(c.occupied, digest)
+	}
+}
+
+func (c *Cache[V]) replaceEntry(s *slot[V], next *storedEntry[V]) {
+	if previous := s.stored.Swap(next); previous != nil {
+		previous.expiryTimer.Stop()
+		c.bytes.Add(-int64(previous.Bytes))
+	}
+	if next != nil {
+		c.bytes.Add(int64(next.Bytes))
+	}
+}
+
+// evict enforces the limits on bytes and keys, and never evicts excluded. The ARC's Values lists the
+// keys that were used once before those that were used again, each oldest first.
+func (c *Cache[V]) evict(limit int, excluded *slot[V]) {
+	if c.Bytes() <= limit && len(c.occupied) <= maxKeys+maxKeys/8 {
+		return
+	}
+	for digest := range c.occupied {
+		if !c.arc.Contains(digest) {
+			c.emptySlot(digest)
+		}
+	}
+	target := limit - limit/8 // the slack spreads the cost of Values over many stores
+	for _, s := range c.arc.Values() {
+		stored := s.stored.Load()
+		if stored == nil || s == excluded {
 			continue
 		}
-		c.mu.Unlock()
-		if release != nil {
-			release()
+		// A large entry is not evicted only to gain slack.
+		if c.Bytes() <= target || c.Bytes() <= limit && stored.Bytes > limit/8 {
+			return
 		}
-		return entry, l, isOwn, err
+		c.emptySlot(stored.key.digest)
 	}
-}
-
-func (c *Cache[V]) waitForLoad(ctx context.Context, l *load[V]) error {
-	select {
-	case <-l.done:
-		return nil
-	case <-ctx.Done():
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if l.clientCount--; l.clientCount == 0 && !c.config.KeepWarm && !l.isFinished {
-		l.isAbandoned = true
-		l.cancel()
-	}
-	return context.Cause(ctx)
 }

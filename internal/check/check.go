@@ -94,11 +94,12 @@ func (c *checker) printLine(status, name, text string) {
 
 // checkScopes fails for each scope that names a dataset or a path that the NAS does not have.
 func (c *checker) checkScopes(ctx context.Context) {
+	scopeChecker := c.store.NewScopeChecker(ctx)
 	for _, named := range c.config.ListScopes() {
 		if datasets, paths := named.Scope.DeclaredRoots(); len(datasets)+len(paths) == 0 {
 			continue
 		}
-		unmatched, err := c.store.FindUnmatchedRoots(ctx, named.Scope)
+		unmatched, err := scopeChecker.FindUnmatchedRoots(ctx, named.Scope)
 		if err != nil {
 			err = fmt.Errorf("%s: cannot be verified: %w", named.Name, err)
 		} else if len(unmatched) > 0 {

@@ -8,7 +8,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/truenas-facade/truenas-facade/internal/jsonvalue"
+	"github.com/truenas-facade/truenas-facade/internal/mirror"
 	"github.com/truenas-facade/truenas-facade/internal/query"
 	"github.com/truenas-facade/truenas-facade/internal/resource"
 	"github.com/truenas-facade/truenas-facade/internal/truenas"
@@ -17,7 +20,7 @@ import (
 // checkUpstreams calls each method that an enabled route needs.
 func (c *checker) checkUpstreams(ctx context.Context) {
 	for _, upstream := range resource.ListUpstreams(c.config.Store.Instance) {
-		if upstream.CachePolicy != resource.PerDirectory {
+		if !upstream.IsListing {
 			text, err := c.loadFixed(ctx, upstream)
 			c.printResult(upstream.Method.Name, text, err)
 			continue
@@ -48,9 +51,13 @@ func (c *checker) loadFixed(ctx context.Context, upstream *resource.Upstream) (s
 		return "", err
 	}
 	start := time.Now()
-	view, err := c.store.Load(ctx, plan, "", false)
+	view, err := c.store.Load(ctx, plan, "", mirror.Freshness{})
 	if err != nil {
 		return "", err
+	}
+	if _, bytes := view.Memory(); view.IsTooLarge() {
+		return "", fmt.Errorf("the response takes %s, so each request for it would call TrueNAS; raise --cache.size to at least %s",
+			humanize.IBytes(uint64(bytes)), humanize.IBytes(uint64(2*bytes)))
 	}
 	duration, count, noun := time.Since(start).Round(time.Millisecond), view.NewTable().Len(), "records"
 	if count == 1 {

@@ -1,9 +1,7 @@
-// Package listener accepts HTTP/1.1 connections, bounds their number and memory, and divides them
-// fairly among client addresses.
+// Package listener serves HTTP/1.1 with a limit on the number of connections.
 package listener
 
 import (
-	"context"
 	"crypto/tls"
 	"net"
 	"net/http"
@@ -13,10 +11,12 @@ import (
 )
 
 const (
-	// With HTTP/1.1 alone, the number of connections also bounds the number of requests.
-	maxConnections = 2048
-	// maxLargeConnections of them may have sent a request that costs more than smallRequestBytes.
-	maxLargeConnections = 256
+	// MaxConnections also bounds the requests in progress and their headers' memory, since HTTP/2 is off.
+	MaxConnections = 1536
+	// MaxHeaderBytes has room for a JWT of 200 groups, and the copies of it that oauth2-proxy forwards.
+	MaxHeaderBytes = 128 << 10
+	// WriteTimeout is the time that a client has to read a response, or each MiB of a large one.
+	WriteTimeout = 30 * time.Second
 )
 
 // Endpoint is a listener and the server for it. Set Server.Handler, then call Server.Serve(endpoint).
@@ -31,53 +31,26 @@ func Listen(addr string, tlsConfig *tls.Config, log *zap.Logger) (*Endpoint, err
 	if err != nil {
 		return nil, err
 	}
-	return &Endpoint{
-		Listener: &fairListener{
-			Listener:         socket,
-			tlsConfig:        tlsConfig,
-			connections:      newConnTable("connections", maxConnections, log),
-			largeConnections: newConnTable("connections with large requests", maxLargeConnections, log),
-		},
-		Server: &http.Server{
-			ReadHeaderTimeout:            10 * time.Second,
-			ReadTimeout:                  20 * time.Second,
-			IdleTimeout:                  75 * time.Second, // longer than that of most proxies, so that they close first
-			MaxHeaderBytes:               32 << 10,
-			DisableGeneralOptionsHandler: true,
-			ErrorLog:                     zap.NewStdLog(log),
-			ConnState:                    func(c net.Conn, state http.ConnState) { c.(serverConn).updateState(state) },
-			ConnContext:                  func(ctx context.Context, c net.Conn) context.Context { return c.(serverConn).attachTo(ctx) },
-		},
-	}, nil
-}
-
-// serverConn is a *conn or a *tlsConn.
-type serverConn interface {
-	updateState(http.ConnState)
-	attachTo(context.Context) context.Context
-}
-
-// fairListener admits a connection past the limit by evicting another.
-type fairListener struct {
-	net.Listener
-	tlsConfig        *tls.Config
-	connections      *connTable
-	largeConnections *connTable
-}
-
-func (l *fairListener) Accept() (net.Conn, error) {
-	for {
-		socket, err := l.Listener.Accept()
-		if err != nil {
-			return nil, err
-		}
-		c := newConn(socket.(*net.TCPConn), l)
-		if !l.connections.add(c) {
-			continue
-		}
-		if l.tlsConfig != nil {
-			return newTLSConn(c, l.tlsConfig), nil
-		}
-		return c, nil
+	if tlsConfig != nil {
+		socket = tls.NewListener(socket, tlsConfig)
 	}
+	table := newConnectionTable(MaxConnections, log)
+	server := &http.Server{
+		ReadHeaderTimeout:            10 * time.Second,
+		ReadTimeout:                  20 * time.Second,
+		WriteTimeout:                 WriteTimeout,
+		IdleTimeout:                  75 * time.Second, // longer than that of most proxies, so that they close first
+		MaxHeaderBytes:               MaxHeaderBytes,
+		DisableGeneralOptionsHandler: true,
+		ErrorLog:                     zap.NewStdLog(log),
+		ConnContext:                  table.addConnection,
+		ConnState:                    table.updateState,
+	}
+	server.RegisterOnShutdown(table.stop)
+	return &Endpoint{Listener: socket, Server: server}, nil
+}
+
+// RenewWriteDeadline gives the client WriteTimeout from now. A handler that has waited calls it before it writes.
+func RenewWriteDeadline(w http.ResponseWriter) {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(WriteTimeout)) // if it fails, so does the next write
 }

@@ -24,8 +24,8 @@ type Metrics struct {
 
 // Gauges are read at each scrape.
 type Gauges struct {
-	CacheBytes               func() int
-	IsReady, IsClientsFileOK func() bool
+	CacheBytes                            func() int
+	IsReady, IsClientsFileOK, IsKeyFileOK func() bool
 }
 
 const prefix = "truenas_facade_"
@@ -66,6 +66,7 @@ func (m *Metrics) RegisterGauges(gauges Gauges) {
 	}
 	registerFlag("nas_up", "1 if the NAS accepted the key at the last call.", gauges.IsReady)
 	registerFlag("clients_file_ok", "0 if the last reload of the clients file failed, wholly or for an entry.", gauges.IsClientsFileOK)
+	registerFlag("key_file_ok", "0 if the key file is unreadable or has a key that the NAS refused, so that an older key is in use.", gauges.IsKeyFileOK)
 }
 
 // Handler serves GET /metrics.

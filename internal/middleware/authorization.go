@@ -5,28 +5,22 @@ import (
 	"net/http"
 
 	"github.com/truenas-facade/truenas-facade/internal/authn"
-	"github.com/truenas-facade/truenas-facade/internal/policy"
+	"github.com/truenas-facade/truenas-facade/internal/service"
 )
 
-// The errors of AuthorizeRoute.
-var (
-	ErrRouteNotExposed = errors.New("this route is not exposed")
-	ErrRouteNotGranted = errors.New("this route is outside the client's scope")
-)
-
-// AuthorizeRoute denies a route unless both the instance and the client have it, and sets the scope.
-func AuthorizeRoute(instance *policy.Scope, writeError ErrorWriter) func(http.Handler) http.Handler {
-	return newGuard(writeError, func(state *State, _ *http.Request) error {
-		if state.Route == nil || instance.ForRoute(state.Route.Name) == nil {
-			return ErrRouteNotExposed
-		}
-		switch state.Scope = state.client.Scope.ForRoute(state.Route.Name); {
-		case state.Scope != nil:
-			return nil
-		case state.client.Name == "":
-			return authn.ErrUnauthenticated
+// AuthorizeRoute applies the service's authorization before the body is read, and before the response
+// cache, whose hits do not reach the service. errNotExposed is the error for a route that is off.
+func AuthorizeRoute(s *service.Service, routes Routes, errNotExposed error) func(http.Handler) http.Handler {
+	return newStage(func(r *http.Request) (*http.Request, error) {
+		id := getValue[*identity](r.Context())
+		_, err := s.Authorize(id.client, routes[r.Pattern].Descriptor)
+		switch {
+		case errors.Is(err, service.ErrRouteNotExposed):
+			return nil, errNotExposed
+		case errors.Is(err, authn.ErrUnauthenticated) && id.hasToken: // it was rejected, so the client is anonymous
+			return nil, authn.ErrInvalidToken
 		default:
-			return ErrRouteNotGranted
+			return r, err
 		}
 	})
 }

@@ -5,11 +5,10 @@ import (
 	"encoding/json/jsontext"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"strings"
 
 	"github.com/truenas-facade/truenas-facade/internal/jsonvalue"
+	"github.com/truenas-facade/truenas-facade/internal/spec"
 )
 
 // bodyKeyByAlias has the other spellings that TrueNAS has used.
@@ -17,30 +16,13 @@ var bodyKeyByAlias = map[string]string{
 	"query_filters": "query-filters", "filters": "query-filters", "query_options": "query-options", "options": "query-options",
 }
 
-// ValidateBody normalizes the body and checks it against the spec, whatever its content type.
-// As on TrueNAS, a GET uses its body only if it is for a list and has no query string.
-func ValidateBody(writeError ErrorWriter) func(http.Handler) http.Handler {
-	return newGuard(writeError, func(state *State, r *http.Request) error {
-		operation := state.Route.Operation
-		body := bytes.TrimSpace(bytes.TrimPrefix(state.body, []byte("\ufeff"))) // as Windows saves it
-		if !operation.HasBoundBody && (len(body) == 0 || state.request.URL.RawQuery != "" || !operation.IsList()) {
-			return nil
-		}
-		body, err := normalizeBody(body)
-		if err == nil {
-			err = operation.ValidateBody(body)
-		}
-		if err != nil {
-			return BadRequestError{err}
-		}
-		if operation.HasBoundBody {
-			r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-			r.Header.Set("Content-Type", "application/json")
-		} else {
-			state.QueryBody = jsonvalue.FromJSON("", string(body))
-		}
-		return nil
-	})
+// validateBody returns the normalized body, if that matches the spec.
+func validateBody(body []byte, operation *spec.Operation) ([]byte, error) {
+	body, err := normalizeBody(body)
+	if err != nil {
+		return nil, err
+	}
+	return body, operation.ValidateBody(body)
 }
 
 // normalizeBody renames the aliased keys. It leaves invalid JSON to validation.

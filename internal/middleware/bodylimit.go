@@ -1,33 +1,39 @@
 package middleware
 
 import (
-	"errors"
+	"bytes"
 	"fmt"
 	"io"
 	"net/http"
+
+	"github.com/truenas-facade/truenas-facade/internal/apierror"
+	"github.com/truenas-facade/truenas-facade/internal/service"
+	"github.com/truenas-facade/truenas-facade/internal/truenas"
 )
 
 const maxBodyBytes = 64 << 10
 
-// ErrBodyTooLarge is the error of ReadBody.
-var ErrBodyTooLarge = errors.New("the body is over 64 KiB")
+var errBodyTooLarge = &apierror.Error{Status: http.StatusRequestEntityTooLarge, Errno: truenas.E2BIG, Message: "the body is over 64 KiB"}
 
-// ReadBody reads the body, which is part of the response cache's key.
-func ReadBody(writeError ErrorWriter) func(http.Handler) http.Handler {
-	return newGuard(writeError, func(state *State, r *http.Request) (err error) {
-		switch {
-		case r.ContentLength == 0:
-			return nil
-		case r.ContentLength > maxBodyBytes:
-			return ErrBodyTooLarge
-		}
-		state.body, err = io.ReadAll(http.MaxBytesReader(state.ResponseWriter, r.Body, maxBodyBytes))
-		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-			return ErrBodyTooLarge
-		}
-		if err != nil {
-			return BadRequestError{fmt.Errorf("the body is incomplete: %w", err)}
-		}
-		return nil
-	})
-}
+// requestBody is a body without a byte order mark.
+type requestBody []byte
+
+// ReadBody reads the body, which is part of the response cache's key, and passes it in the context.
+var ReadBody = newStage(func(r *http.Request) (*http.Request, error) {
+	switch {
+	case r.ContentLength == 0:
+		return r, nil
+	case r.ContentLength > maxBodyBytes:
+		return nil, errBodyTooLarge
+	}
+	body, err := io.ReadAll(io.LimitReader(r.Body, maxBodyBytes+1))
+	switch {
+	case err != nil:
+		return nil, service.InputError{Err: fmt.Errorf("the body is incomplete: %w", err)}
+	case len(body) > maxBodyBytes:
+		return nil, errBodyTooLarge
+	}
+	body = bytes.TrimPrefix(body, []byte("\ufeff")) // as Windows saves it
+	getObservation(r.Context()).body = body
+	return withValue(r, requestBody(body)), nil
+})

@@ -1,16 +1,19 @@
 package middleware
 
 import (
-	"errors"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/truenas-facade/truenas-facade/internal/apierror"
+	"github.com/truenas-facade/truenas-facade/internal/truenas"
 )
 
-// ErrHostNotAllowed is the error of AllowHosts.
-var ErrHostNotAllowed = errors.New("the facade does not serve this Host; add the name to --listen.hosts")
+var errHostNotAllowed = &apierror.Error{
+	Status: http.StatusForbidden, Errno: truenas.EACCES, Message: "the facade does not serve this Host; add the name to --listen.hosts",
+}
 
 // Hosts is the allowlist of Host headers. Without it, any web page could point a name of its own at
 // the facade and read it (DNS rebinding).
@@ -37,11 +40,11 @@ func (h Hosts) isAllowed(host string) bool {
 }
 
 // AllowHosts rejects a request with any other Host header.
-func AllowHosts(hosts Hosts, writeError ErrorWriter) func(http.Handler) http.Handler {
-	return newGuard(writeError, func(_ *State, r *http.Request) error {
+func AllowHosts(hosts Hosts) func(http.Handler) http.Handler {
+	return newStage(func(r *http.Request) (*http.Request, error) {
 		if !hosts.isAllowed(r.Host) {
-			return ErrHostNotAllowed
+			return nil, errHostNotAllowed
 		}
-		return nil
+		return r, nil
 	})
 }

@@ -2,8 +2,6 @@ package middleware
 
 import (
 	"encoding/json/v2"
-	"fmt"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -12,22 +10,6 @@ import (
 
 	"github.com/truenas-facade/truenas-facade/internal/spec"
 )
-
-// NormalizeParameters rewrites the query string into the one form that the generated server binds,
-// and moves all that it does not bind to State.Undeclared. Each value thus has exactly one parser.
-func NormalizeParameters(writeError ErrorWriter) func(http.Handler) http.Handler {
-	return newGuard(writeError, func(state *State, r *http.Request) error {
-		parameters, err := url.ParseQuery(r.URL.RawQuery)
-		if err != nil {
-			return BadRequestError{fmt.Errorf("the query string is malformed: %w", err)}
-		}
-		var declared url.Values
-		declared, state.Undeclared = splitParameters(parameters, state.Route.Operation)
-		r.URL.RawQuery = declared.Encode()
-		r.Header.Del("If-None-Match") // the response cache has parsed it
-		return nil
-	})
-}
 
 // listOptions are lists on every route, also where the spec does not declare them.
 var listOptions = []string{"sort", "select", "fields"}

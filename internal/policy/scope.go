@@ -48,6 +48,9 @@ func (s *Scope) ForRoute(route string) *Scope {
 // PathRoots returns the directories in which the scope may list.
 func (s *Scope) PathRoots() []string { return append([]string{}, s.paths...) }
 
+// DatasetRoots returns the subtrees that the scope contains, unless it contains all datasets.
+func (s *Scope) DatasetRoots() (roots []string, isAll bool) { return s.datasets, s.datasets == nil }
+
 // DeclaredRoots returns the datasets and paths that the grant named, without derived or inherited ones.
 func (s *Scope) DeclaredRoots() (datasets, paths []string) {
 	return s.declaredDatasets, s.declaredPaths

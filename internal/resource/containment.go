@@ -12,7 +12,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/truenas-facade/truenas-facade/internal/cache"
 	"github.com/truenas-facade/truenas-facade/internal/jsonvalue"
 	"github.com/truenas-facade/truenas-facade/internal/policy"
 	"github.com/truenas-facade/truenas-facade/internal/truenas"
@@ -21,66 +20,59 @@ import (
 const (
 	statBatchSize      = 4
 	maxListingAttempts = 3
-	// After a detected swap, the client loads no listing for SwapPenalty.
-	SwapPenalty   = 30 * time.Second
-	swapKeyPrefix = "swap "
 )
 
-// The errors for a path that changes while it is listed.
-var (
-	ErrSwapPenalty  = errors.New("a directory that this client listed was replaced by a symlink during the listing")
-	ErrPathUnstable = errors.New("the directory and its parent kept changing during the listing, so its path could not be verified")
-)
+// ErrPathUnstable is the error for a path that changes during each attempt to list it.
+var ErrPathUnstable = errors.New("the directory and its parent kept changing during the listing, so its path could not be verified")
 
 // loadVerified lists a directory only if no component of its path is a symlink, before or after.
 // TrueNAS lists any directory as root and, before 26, follows the symlinks that share users can create.
-func (l *listingLoader) loadVerified(ctx context.Context) (none cache.Result[*Snapshot], _ error) {
+func (l *listing) loadVerified(ctx context.Context) (*Snapshot, error) {
 	components := l.store.config.Instance.ListPathComponents(l.directory)
 	for range maxListingAttempts {
 		before, err := l.statBeforeListing(ctx, components)
 		if err != nil {
-			return none, err
+			return nil, err
 		}
 		result, listErr := l.list(ctx)
 		if listErr == nil {
 			switch isProven, err := l.verifyRealpaths(result.Value.entries); {
 			case err != nil:
-				return none, l.rejectPath(err)
+				return nil, l.rejectPath(err)
 			case isProven:
 				return result, nil
 			}
 		} else if ctx.Err() != nil && !hasHung(listErr) {
-			return none, ctx.Err()
+			return nil, ctx.Err()
 		}
 		// An error too can tell of a symlink's target, so it waits for the second check.
 		after, err := l.statAfterListing(ctx, components)
 		switch {
 		case err != nil:
-			return none, l.rejectPath(err)
+			return nil, l.rejectPath(err)
 		case hasHung(listErr) && len(components) > 0: // stat works, so the NAS as a whole does not hang
-			return none, l.store.addRejection(l.key, rejectionTTL, listErr)
+			return nil, l.rememberFailure(listErr)
 		case errors.Is(listErr, ErrListingTooLarge): // too costly to repeat, even if the path changed
-			return none, l.store.addRejection(l.key, rejectionTTL, listErr)
+			return nil, l.rememberFailure(listErr)
 		case !before.MayHaveBeenSwapped(after):
 			return result, listErr
 		}
 	}
-	return none, ErrPathUnstable
+	return nil, ErrPathUnstable
 }
 
 // rejectPath makes a symlink that appeared after the first check costly to repeat.
-func (l *listingLoader) rejectPath(err error) error {
+func (l *listing) rejectPath(err error) error {
 	if !errors.Is(err, policy.ErrSymlink) {
 		return err
 	}
 	l.store.config.Log.Warn("a directory was replaced by a symlink during its listing", zap.String("path", l.directory), zap.String("client", l.client))
-	_ = l.store.addRejection(swapKeyPrefix+l.client, SwapPenalty, ErrSwapPenalty)
-	return l.store.addRejection(l.key, rejectionTTL, err)
+	return l.rememberFailure(err)
 }
 
 // verifyRealpaths reports whether the entries prove the path. From 24.10, which also added xattrs,
 // each realpath is fully resolved.
-func (l *listingLoader) verifyRealpaths(entries *jsonvalue.PackedList) (isProven bool, _ error) {
+func (l *listing) verifyRealpaths(entries *jsonvalue.PackedList) (isProven bool, _ error) {
 	for row := range entries.Len() {
 		if entries.Field(row, "type").Text() == "SYMLINK" {
 			continue
@@ -99,7 +91,7 @@ func (l *listingLoader) verifyRealpaths(entries *jsonvalue.PackedList) (isProven
 
 // statBeforeListing checks the components from the top in small batches. Only the topmost failure
 // counts: those below a symlink tell of what lies outside.
-func (l *listingLoader) statBeforeListing(ctx context.Context, components []string) (policy.PathStats, error) {
+func (l *listing) statBeforeListing(ctx context.Context, components []string) (policy.PathStats, error) {
 	stats, errs := make([]policy.FileStat, len(components)), make([]error, len(components))
 	for first := 0; first < len(components); first += statBatchSize {
 		var batch sync.WaitGroup
@@ -118,7 +110,7 @@ func (l *listingLoader) statBeforeListing(ctx context.Context, components []stri
 
 // statAfterListing goes from the bottom, one call at a time. Each component is thus read between the
 // two reads of its parent, which show that the parent was not swapped meanwhile.
-func (l *listingLoader) statAfterListing(ctx context.Context, components []string) ([]policy.FileStat, error) {
+func (l *listing) statAfterListing(ctx context.Context, components []string) ([]policy.FileStat, error) {
 	stats, errs := make([]policy.FileStat, len(components)), make([]error, len(components))
 	for i, component := range slices.Backward(components) {
 		stats[i], errs[i] = l.statComponent(ctx, component)
@@ -130,7 +122,7 @@ func (l *listingLoader) statAfterListing(ctx context.Context, components []strin
 }
 
 // statComponent fails unless component is a real directory. Its errors name the listed directory.
-func (l *listingLoader) statComponent(ctx context.Context, component string) (stat policy.FileStat, err error) {
+func (l *listing) statComponent(ctx context.Context, component string) (stat policy.FileStat, err error) {
 	callCtx, cancel := l.newCallContext(ctx)
 	defer cancel()
 	_, err = l.store.call(callCtx, truenas.Request{Method: StatMethod, Params: []any{component}}, func(in *jsontext.Decoder) error {

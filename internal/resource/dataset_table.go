@@ -15,6 +15,8 @@ type datasetTable struct {
 	extras *datasetExtras
 	rows   []datasetRow
 
+	snapshotCounts map[string]int // nil unless the query needs them
+
 	// A flat list has each dataset once under every ancestor, so nested records are memoized.
 	filterRecords, responseRecords map[*datasetNode]*jsonvalue.Value
 }
@@ -47,8 +49,8 @@ func (t *datasetTable) addRows(nodes []*datasetNode, parent policy.Visibility, w
 	})
 }
 
-func (t *datasetTable) addRow(tree *datasetTree, name string) {
-	if node := findNode(tree.roots, name); node != nil {
+func (t *datasetTable) addRow(roots []*datasetNode, name string) {
+	if node := findNode(roots, name); node != nil {
 		t.addRows([]*datasetNode{node}, policy.Ancestor, false)
 	}
 }
@@ -59,6 +61,10 @@ func (t *datasetTable) Field(index int, name string) *jsonvalue.Value {
 	switch row := t.rows[index]; name {
 	case "child_count":
 		return t.countChildren(row)
+	case "in_scope":
+		return newInScopeField(row)
+	case "snapshot_count":
+		return t.getSnapshotCount(row)
 	case "children":
 		return t.buildChildren(row, row.record.Get(name), false)
 	default:
@@ -85,8 +91,14 @@ func (t *datasetTable) buildRecord(row datasetRow, fields []string, isResponse b
 			return t.scope.RedactDatasetField(row.name, row.visibility, field)
 		}
 	})
+	if count := t.getSnapshotCount(row); count != nil {
+		record = record.With(count)
+	}
 	if t.extras.withChildCounts {
-		return record.With(t.countChildren(row))
+		record = record.With(t.countChildren(row))
+	}
+	if t.extras.withInScope {
+		record = record.With(newInScopeField(row))
 	}
 	return record
 }
@@ -118,4 +130,17 @@ func (t *datasetTable) countChildren(row datasetRow) *jsonvalue.Value {
 	count := 0
 	t.forEachVisible(row.children, row.visibility, func(datasetRow) { count++ })
 	return jsonvalue.FromJSON("child_count", strconv.Itoa(count))
+}
+
+// getSnapshotCount returns nil if the count is redacted or unknown, as it is on CORE.
+func (t *datasetTable) getSnapshotCount(row datasetRow) *jsonvalue.Value {
+	count, isKnown := t.snapshotCounts[row.name]
+	if !isKnown {
+		return nil
+	}
+	return t.scope.RedactDatasetField(row.name, row.visibility, jsonvalue.FromJSON("snapshot_count", strconv.Itoa(count)))
+}
+
+func newInScopeField(row datasetRow) *jsonvalue.Value {
+	return jsonvalue.FromJSON("in_scope", strconv.FormatBool(row.visibility == policy.Visible))
 }

@@ -8,18 +8,20 @@ import (
 	"github.com/truenas-facade/truenas-facade/internal/policy"
 )
 
-// datasetTree is one version of the dataset mirror. All scopes and queries share it.
-type datasetTree struct {
-	roots   []*datasetNode
-	changes *change // the last change that it includes
-}
-
-// datasetNode is immutable. An event copies the path from the root, and shares all other nodes.
+// datasetNode is a dataset in the one tree that all scopes and queries share. It is immutable: an event
+// copies the path from the root, and shares all other nodes. A dataset whose parent the NAS hides is a root.
 type datasetNode struct {
 	name     string
 	record   *jsonvalue.Value // its children field, if any, is an empty placeholder
 	children []*datasetNode
 	bytes    int // its equal share of the response or event that it came in
+
+	// The versions of the latest patch of its record, and in or below it. Both are zero after a load.
+	recordVersion, subtreeVersion uint64
+}
+
+func newTreeData(records *jsonvalue.Value, bytes int) *Data {
+	return &Data{roots: buildNodes(records.Parts(), bytes), bytes: bytes}
 }
 
 // hoistedProperties are the user properties that are top-level fields up to 25.04, and so are here
@@ -71,11 +73,6 @@ func hoistProperties(record *jsonvalue.Value) *jsonvalue.Value {
 	return record
 }
 
-// findBranch returns the index of the node that is name or one of its ancestors, or -1.
-func findBranch(level []*datasetNode, name string) int {
-	return slices.IndexFunc(level, func(node *datasetNode) bool { return policy.IsInSubtree(name, node.name) })
-}
-
 func findNode(level []*datasetNode, name string) *datasetNode {
 	for _, node := range level {
 		if node.name == name {
@@ -92,39 +89,37 @@ func findNode(level []*datasetNode, name string) *datasetNode {
 }
 
 // findChildren returns the roots for an empty name.
-func (t *datasetTree) findChildren(name string) []*datasetNode {
+func findChildren(roots []*datasetNode, name string) []*datasetNode {
 	if name == "" {
-		return t.roots
+		return roots
 	}
-	if node := findNode(t.roots, name); node != nil {
+	if node := findNode(roots, name); node != nil {
 		return node.children
 	}
 	return nil
 }
 
-// replaceNode returns a copy of level with replacement in the place of the node of that name, or
-// after its siblings. A nil replacement removes it. The result is false if the parent is unknown.
-// parent is the name of level's parent, and empty for the roots.
-func replaceNode(level []*datasetNode, parent, name string, replacement *datasetNode) ([]*datasetNode, bool) {
-	switch index := findBranch(level, name); {
-	case index < 0 && replacement == nil:
-		return level, true
-	case index < 0:
-		parentName, _, isNested := strings.CutLast(name, "/")
-		return append(slices.Clip(level), replacement), isNested && parentName == parent
-	case level[index].name != name:
-		ancestor := *level[index]
-		children, isApplied := replaceNode(ancestor.children, ancestor.name, name, replacement)
-		if ancestor.children = children; !isApplied {
-			return nil, false
+// findSubtreeVersion returns the version of the latest patch in or below the named dataset, or of an
+// ancestor's record.
+func findSubtreeVersion(level []*datasetNode, name string) (version uint64, exists bool) {
+	for _, node := range level {
+		switch {
+		case node.name == name:
+			version = max(version, node.subtreeVersion)
+			exists = true
+		case policy.IsInSubtree(name, node.name):
+			versionBelow, existsBelow := findSubtreeVersion(node.children, name)
+			version = max(version, node.recordVersion, versionBelow)
+			exists = exists || existsBelow
 		}
-		replacement = &ancestor
-		fallthrough
-	default:
-		if level = slices.Clone(level); replacement == nil {
-			return slices.Delete(level, index, index+1), true
-		}
-		level[index] = replacement
-		return level, true
+	}
+	return version, exists
+}
+
+// forEachNode visits each node before its descendants.
+func forEachNode(level []*datasetNode, visit func(*datasetNode)) {
+	for _, node := range level {
+		visit(node)
+		forEachNode(node.children, visit)
 	}
 }

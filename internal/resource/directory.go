@@ -8,10 +8,15 @@ import (
 )
 
 // Directory is the listdir route.
-var Directory = &Descriptor{Route: "filesystem/listdir", OperationID: "listDirectory", IsDefault: true, NewPlan: planDirectory, Upstream: &Upstream{
+var Directory = &Descriptor{
+	Route: "filesystem/listdir", OperationID: "listDirectory", RPCMethod: "filesystem.listdir", IsDefault: true,
+	Upstream: listdirUpstream, NewPlan: planDirectory,
+}
+
+var listdirUpstream = &Upstream{
 	Method: listdirMethod, Params: newListdirParams("/mnt", false), Auxiliary: []*truenas.Method{StatMethod},
-	OperationID: "listDirectory", CachePolicy: PerDirectory,
-}}
+	OperationID: "listDirectory", IsListing: true,
+}
 
 var listdirMethod = &truenas.Method{
 	Name: "filesystem.listdir", HTTPMethod: "POST", Path: "/filesystem/listdir", Role: "FILESYSTEM_ATTRS_READ",
@@ -45,19 +50,21 @@ func planDirectory(request *Request) (*Plan, error) {
 	}
 	// Above its roots, a scope sees only directories.
 	isAncestor := !scope.ContainsDirectory(directory)
-	filter := func(snapshot *Snapshot) query.Table {
+	filter := func(snapshots []*Snapshot) query.Table {
+		entries := snapshots[0].Value.entries
 		if !isAncestor {
-			return &entryTable{snapshot.entries, scope, directory}
+			return &entryTable{entries, scope, directory}
 		}
 		var visible query.Records
-		for row := range snapshot.entries.Len() {
-			if entry := scope.RedactEntry(directory, snapshot.entries.Record(row)); entry != nil {
+		for row := range entries.Len() {
+			if entry := scope.RedactEntry(directory, entries.Record(row)); entry != nil {
 				visible = append(visible, entry)
 			}
 		}
 		return visible
 	}
-	return &Plan{Params: newListdirParams(directory, isAncestor || request.Query.FindRequiredText("type") == "DIRECTORY"), Filter: filter, directory: directory}, nil
+	onlyDirectories := isAncestor || request.Query.FindRequiredText("type") == "DIRECTORY"
+	return &Plan{Filter: filter, directory: directory, onlyDirectories: onlyDirectories}, nil
 }
 
 // entryTable is a directory inside the scope. All its entries are visible, and only symlinks are redacted.

@@ -10,56 +10,72 @@ import (
 
 // The pool routes.
 var (
-	Pools    = &Descriptor{Route: "pool", OperationID: "listPools", IsDefault: true, Upstream: poolUpstream, NewPlan: planPools}
-	PoolByID = &Descriptor{Route: "pool/id", OperationID: "getPool", Upstream: poolUpstream, NewPlan: planPools}
+	Pools = &Descriptor{
+		Route: "pool", OperationID: "listPools", RPCMethod: "pool.query", IsDefault: true,
+		Upstream: poolUpstream, NewPlan: planPools,
+	}
+	PoolByID = &Descriptor{
+		Route: "pool/id", OperationID: "getPool", RPCMethod: "pool.get_instance",
+		Upstream: poolUpstream, NewPlan: planPools,
+	}
 )
 
 var (
 	poolQuery    = &truenas.Method{Name: "pool.query", HTTPMethod: "GET", Path: "/pool", Role: "POOL_READ", ParamNames: queryParamNames}
 	poolUpstream = &Upstream{
 		Method: poolQuery, Params: newQueryParams(nil), OperationID: "listPools", IsPreloaded: true,
-		Normalize: normalizePools, OnEvent: handlePoolEvent,
+		Variants: []*Upstream{poolUpgradeUpstream}, NewData: newDefaultPoolData, Subscribe: subscribeToPools,
+	}
+	poolUpgradeUpstream = &Upstream{
+		Method: poolQuery, Params: newQueryParams(map[string]any{"is_upgraded": true}), OperationID: "listPools", NewData: newPoolData,
 	}
 )
 
 func planPools(request *Request) (*Plan, error) {
-	plan, withIsUpgraded := &Plan{}, request.Query.Mentions("is_upgraded")
+	withIsUpgraded := request.Query.Mentions("is_upgraded")
 	if err := parseExtras(request.Query, map[string]*bool{"is_upgraded": &withIsUpgraded}); err != nil {
 		return nil, err
 	}
+	plan := &Plan{Upstreams: []*Upstream{poolUpstream}}
 	if withIsUpgraded {
-		plan.Params = newQueryParams(map[string]bool{"is_upgraded": true})
+		plan.Upstreams = []*Upstream{poolUpgradeUpstream}
 	}
-	plan.Filter = func(snapshot *Snapshot) query.Table {
-		return query.Records(slices.DeleteFunc(request.Scope.FilterPools(snapshot.value.Parts()), func(pool *jsonvalue.Value) bool {
+	plan.Filter = func(snapshots []*Snapshot) query.Table {
+		pools := request.Scope.FilterPools(snapshots[0].Value.value.Parts())
+		return query.Records(slices.DeleteFunc(pools, func(pool *jsonvalue.Value) bool {
 			return request.Target != nil && pool.Get("id").Text() != *request.Target
 		}))
 	}
 	return plan, nil
 }
 
-func normalizePools(snapshot *Snapshot, plan *Plan, _ int) {
-	snapshot.value = snapshot.value.Edit(func(pool *jsonvalue.Value) *jsonvalue.Value {
+func newPoolData(pools *jsonvalue.Value, bytes int) *Data {
+	pools = pools.Edit(func(pool *jsonvalue.Value) *jsonvalue.Value {
 		// CORE omits these, and clients that handle an offline pool's null do not handle that.
 		for _, name := range []string{"size", "allocated", "free"} {
 			if pool.Get(name) == nil {
 				pool = pool.With(jsonvalue.FromJSON(name, "null"))
 			}
 		}
-		if plan.Params == nil {
-			return pool.Without("is_upgraded") // from 25.10 it is false unless it was requested
-		}
 		return pool
 	})
+	return &Data{value: pools, bytes: bytes}
 }
 
-// handlePoolEvent also reloads the datasets: those of an imported pool get no event of their own.
-func handlePoolEvent(store *Store, event truenas.Event) {
-	store.fixed.Reload(poolQuery.Name)
-	store.fixed.Reload(datasetQuery.Name)
-	name := ""
-	if len(event.Fields) > 0 {
-		name = jsonvalue.FromJSON("", string(event.Fields)).Get("name").Text()
-	}
-	store.invalidateListings(name)
+// newDefaultPoolData omits is_upgraded, which from 25.10 is false unless it was requested.
+func newDefaultPoolData(pools *jsonvalue.Value, bytes int) *Data {
+	return newPoolData(pools.Edit(func(pool *jsonvalue.Value) *jsonvalue.Value { return pool.Without("is_upgraded") }), bytes)
+}
+
+// subscribeToPools also reloads the datasets: those of an imported pool get no event of their own.
+func subscribeToPools(store *Store, _ *Upstream) {
+	store.nas.Subscribe(poolQuery.Name, poolQuery.Role, func(event truenas.Event) {
+		store.reloadMethod(poolQuery)
+		store.reloadMethod(datasetQuery)
+		name := ""
+		if len(event.Fields) > 0 {
+			name = jsonvalue.FromJSON("", string(event.Fields)).Get("name").Text()
+		}
+		store.listings.invalidate(name)
+	})
 }

@@ -1,12 +1,13 @@
 // Package resource has one descriptor for each route, and the store that loads their upstream
-// responses through the caches. An upstream response is the same for all clients; a descriptor's
+// responses through the mirrors and the listing cache. An upstream response is the same for all clients; a descriptor's
 // scope filter decides what each one sees of it.
 package resource
 
 import (
+	"io"
 	"slices"
+	"time"
 
-	"github.com/truenas-facade/truenas-facade/internal/cache"
 	"github.com/truenas-facade/truenas-facade/internal/jsonvalue"
 	"github.com/truenas-facade/truenas-facade/internal/policy"
 	"github.com/truenas-facade/truenas-facade/internal/query"
@@ -14,47 +15,45 @@ import (
 )
 
 // Registry lists every route. Route names, subscriptions, `check` and the help text derive from it.
-var Registry = []*Descriptor{Pools, Datasets, Directory, PoolByID, DatasetByID, SystemInfo, SystemVersion, Ping, Alerts, Replication}
+var Registry = []*Descriptor{
+	Pools, Datasets, Directory, PoolByID, DatasetByID, SystemInfo, SystemVersion, Ping, Alerts, Replication, Resolve, Metrics,
+}
 
 // Descriptor states everything about one route.
 type Descriptor struct {
-	Route       string // the name in --allow.routes, the clients file and the metrics
-	OperationID string // in openapi.yaml
-	IsDefault   bool
-	Upstream    *Upstream
+	Route            string // the name in --allow.routes, the clients file and the metrics
+	OperationID      string // in openapi.yaml
+	RPCMethod        string // the name on the JSON-RPC front end; empty if that does not serve it
+	IsDefault        bool
+	Upstream         *Upstream
+	FurtherUpstreams []*Upstream // for a route that combines resources
 	// NewPlan checks a request without any I/O, and returns its scope filter.
 	NewPlan func(*Request) (*Plan, error)
 	// IsRedacted names the fields that a scope's queries may not mention. It may be nil.
 	IsRedacted func(*policy.Scope, []string) bool
 }
 
-// Upstream is a TrueNAS method, and how its responses are cached. Routes can share one.
+// Upstream is a fixed request to TrueNAS, and how its response is cached. Routes can share one.
 type Upstream struct {
 	Method      *truenas.Method
-	Params      []any             // of the default request
-	ProbeParams []any             // of a cheaper request, if the default one is too slow for a health probe
+	Params      []any
+	ProbeParams []any             // of a cheaper request, if Params is too slow for a health probe
 	Auxiliary   []*truenas.Method // further methods that a load calls
+	Variants    []*Upstream       // requests with other Params, which only some queries need
 	OperationID string            // whose response schema is the allowlist
-	CachePolicy CachePolicy
-	IsPreloaded bool
+	Fields      []string          // narrows the allowlist; nil keeps all of it
 
-	// Normalize evens out the differences between releases. It may be nil.
-	Normalize func(snapshot *Snapshot, plan *Plan, size int)
+	IsPreloaded bool
+	IsListing   bool          // there is a response for each directory, and no mirror
+	MaxAge      time.Duration // a limit below --cache.max-age; zero means none
+
+	// NewData evens out the differences between releases. If it is nil, the value is kept as it is.
+	NewData func(value *jsonvalue.Value, bytes int) *Data
 	// ExplainError rewords a method's error for clients. It may be nil.
 	ExplainError func(*truenas.Error) *truenas.Error
-	// OnEvent handles the events that have the method's name. It is nil if there are none.
-	OnEvent func(*Store, truenas.Event)
+	// Subscribe registers the handlers of its events. It is nil if there are none.
+	Subscribe func(*Store, *Upstream)
 }
-
-// CachePolicy says how long a response is cached, and in which cache.
-type CachePolicy int
-
-// The cache policies.
-const (
-	KeepWarm     CachePolicy = iota // a slow response is cached for --cache.max-age, and refreshed
-	ShortTTL                        // a response is cached for a second, however slow it was
-	PerDirectory                    // as KeepWarm, but in the listing cache, and verified at each load
-)
 
 // Request is a client's request to one route.
 type Request struct {
@@ -64,26 +63,21 @@ type Request struct {
 	Target *string           // the item's id, the directory or the parent dataset; nil if not given
 }
 
-// Plan is the fixed upstream request behind a client's request, and the scope filter for its response.
+// Plan is the fixed upstream requests behind a client's request, and the scope filter for their responses.
 type Plan struct {
-	Params []any // nil for the Upstream's default
-	// Filter returns all that the client's query gets to see.
-	Filter func(*Snapshot) query.Table
+	Upstreams []*Upstream
+	// Filter returns all that the client's query gets to see. It takes the listing, if the plan has
+	// a directory, and then a snapshot for each of Upstreams.
+	Filter func([]*Snapshot) query.Table
+	// Encode replaces the JSON of the matching rows by a body of ContentType. It may be nil.
+	Encode      func([]*Snapshot, query.Table, *query.Result) io.WriterTo
+	ContentType string
 
-	upstream  *Upstream
-	scope     *policy.Scope
-	directory string
+	directory       string
+	onlyDirectories bool
+	verifiesOnly    bool // the directory is checked afresh, and not listed
+	scope           *policy.Scope
 }
-
-// Snapshot is a decoded upstream response. It is immutable, and one of its first three fields is set.
-type Snapshot struct {
-	value   *jsonvalue.Value
-	tree    *datasetTree
-	entries *jsonvalue.PackedList
-	isSlow  bool
-}
-
-type snapshotCache = cache.Cache[*Snapshot]
 
 // NewInstanceScope returns the scope of the --allow flags over the registry's routes.
 func NewInstanceScope(grant policy.Grant) (*policy.Scope, error) {
@@ -103,8 +97,10 @@ func ListRoutes(onlyDefaults bool) (routes []string) {
 // ListUpstreams returns the upstreams of the routes that a scope allows, each once.
 func ListUpstreams(scope *policy.Scope) (upstreams []*Upstream) {
 	for _, d := range Registry {
-		if scope.ForRoute(d.Route) != nil && !slices.Contains(upstreams, d.Upstream) {
-			upstreams = append(upstreams, d.Upstream)
+		for _, upstream := range d.listUpstreams() {
+			if scope.ForRoute(d.Route) != nil && !slices.Contains(upstreams, upstream) {
+				upstreams = append(upstreams, upstream)
+			}
 		}
 	}
 	return upstreams
@@ -115,11 +111,20 @@ func ListUpstreams(scope *policy.Scope) (upstreams []*Upstream) {
 func ListProbeRequests(scope *policy.Scope) []truenas.Request {
 	requests := []truenas.Request{poolUpstream.NewRequest()}
 	for _, upstream := range ListUpstreams(scope) {
-		if upstream != poolUpstream && !upstream.Method.Isolated {
-			requests = append(requests, (&Plan{Params: upstream.ProbeParams, upstream: upstream}).newUpstreamRequest())
+		if upstream == poolUpstream || upstream.IsListing {
+			continue
 		}
+		request := upstream.NewRequest()
+		if upstream.ProbeParams != nil {
+			request.Params = upstream.ProbeParams
+		}
+		requests = append(requests, request)
 	}
 	return requests
+}
+
+func (d *Descriptor) listUpstreams() []*Upstream {
+	return append([]*Upstream{d.Upstream}, d.FurtherUpstreams...)
 }
 
 // Prepare checks a request and returns its plan. Its error is for the client.
@@ -128,27 +133,20 @@ func (d *Descriptor) Prepare(request *Request) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan.upstream, plan.scope = d.Upstream, request.Scope
+	plan.scope = request.Scope
 	return plan, nil
 }
 
-// NewRequest returns the upstream's default request.
+// NewRequest returns the upstream's request.
 func (u *Upstream) NewRequest() truenas.Request {
 	return truenas.Request{Method: u.Method, Params: u.Params}
-}
-
-func (p *Plan) newUpstreamRequest() truenas.Request {
-	if p.Params == nil {
-		return p.upstream.NewRequest()
-	}
-	return truenas.Request{Method: p.upstream.Method, Params: p.Params}
 }
 
 // queryParamNames are the REST body keys of every query method.
 var queryParamNames = []string{"query-filters", "query-options"}
 
 // newQueryParams returns the parameters of a query method with no filter and these extras.
-func newQueryParams(extra map[string]bool) []any {
+func newQueryParams(extra map[string]any) []any {
 	options := map[string]any{}
 	if extra != nil {
 		options["extra"] = extra

@@ -5,20 +5,12 @@ import (
 	"slices"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"go.uber.org/zap"
 
-	"github.com/truenas-facade/truenas-facade/internal/cache"
-	"github.com/truenas-facade/truenas-facade/internal/fairshare"
-	"github.com/truenas-facade/truenas-facade/internal/jsonvalue"
+	"github.com/truenas-facade/truenas-facade/internal/mirror"
 	"github.com/truenas-facade/truenas-facade/internal/policy"
 	"github.com/truenas-facade/truenas-facade/internal/spec"
 	"github.com/truenas-facade/truenas-facade/internal/truenas"
-)
-
-const (
-	shortTTL = time.Second
-	errorTTL = time.Second
 )
 
 // Config sets a store's limits.
@@ -27,51 +19,40 @@ type Config struct {
 	Instance *policy.Scope
 	Log      *zap.Logger
 
-	CacheBytes, MaxResponseBytes             int
-	Timeout, MaxAge, MinLatency, IdleTimeout time.Duration
+	CacheBytes, MaxResponseBytes int
+	Timeout                      time.Duration
+	mirror.Policy
 }
 
-// SweepInterval is how often the caches free and refresh their entries.
-func (c Config) SweepInterval() time.Duration {
-	return min(max(c.MaxAge/20, 10*time.Millisecond), time.Second)
-}
-
-// Store loads upstream responses. Listings have a cache of their own, so that a flood of them
-// cannot evict the dataset tree.
+// Store has a mirror for each fixed resource, and the listings. Those have a cache of their own, so
+// that a flood of them cannot evict the dataset tree.
 type Store struct {
-	config          Config
-	nas             UpstreamClient
-	fixed, listings *snapshotCache
-
-	listingSlots, decodeSlot *fairshare.Limiter
-	rejections               *lru.Cache[string, rejection]
-	bulkClients              *lru.Cache[string, time.Time] // with the expiry of that status
+	config   Config
+	nas      UpstreamClient
+	set      *mirror.Set[*Data]
+	mirrors  map[*Upstream]*mirror.Mirror[*Data]
+	listings *listingStore
 }
 
 // NewStore subscribes to the events of the instance's routes. The store must be closed, after nas.
 func NewStore(config Config, nas UpstreamClient) *Store {
 	s := &Store{
 		config: config, nas: nas,
-		listingSlots: fairshare.New(fairshare.Config{Capacity: maxListings, Reserve: reservedListings}),
-		decodeSlot:   fairshare.New(fairshare.Config{Capacity: 1}),
+		set: mirror.NewSet[*Data](config.CacheBytes), mirrors: map[*Upstream]*mirror.Mirror[*Data]{},
 	}
-	s.rejections, _ = lru.New[string, rejection](maxRememberedKeys) // fails only for a size below 1
-	s.bulkClients, _ = lru.New[string, time.Time](maxRememberedKeys)
-	s.fixed = cache.New(cache.Config[*Snapshot]{
-		MaxBytes: func() int { return config.CacheBytes }, SweepInterval: config.SweepInterval(), ErrorTTL: errorTTL,
-		KeepWarm: true, IdleTimeout: config.IdleTimeout,
-		OnTooLarge: func(bytes int) {
-			config.Log.Warn("an upstream response does not fit in the cache, so each request for it calls TrueNAS; raise --cache.size", zap.Int("bytes", bytes))
-		},
-	})
-	s.listings = cache.New(cache.Config[*Snapshot]{
-		// Of what the fixed resources leave, at least a third stays for encoded responses.
-		MaxBytes:      func() int { return min(config.CacheBytes/2, (config.CacheBytes-s.fixed.Bytes())*2/3) },
-		SweepInterval: config.SweepInterval(), ErrorTTL: errorTTL,
-	})
+	s.listings = newListingStore(s)
+	for _, descriptor := range Registry {
+		for _, upstream := range descriptor.listUpstreams() {
+			for _, variant := range append([]*Upstream{upstream}, upstream.Variants...) {
+				if !variant.IsListing && s.mirrors[variant] == nil {
+					s.mirrors[variant] = s.set.Add(s.newMirrorSource(variant))
+				}
+			}
+		}
+	}
 	for _, upstream := range ListUpstreams(config.Instance) {
-		if upstream.OnEvent != nil {
-			nas.Subscribe(upstream.Method.Name, upstream.Method.Role, func(event truenas.Event) { upstream.OnEvent(s, event) })
+		if upstream.Subscribe != nil {
+			upstream.Subscribe(s, upstream)
 		}
 	}
 	return s
@@ -79,74 +60,81 @@ func NewStore(config Config, nas UpstreamClient) *Store {
 
 // Close cancels the loads in progress and waits for them.
 func (s *Store) Close() {
-	s.listings.Close()
-	s.fixed.Close()
+	s.listings.cache.Close()
+	s.set.Close()
 }
 
 // Bytes is the memory that the cached upstream responses take.
-func (s *Store) Bytes() int { return s.fixed.Bytes() + s.listings.Bytes() }
+func (s *Store) Bytes() int { return s.set.Bytes() + s.listings.cache.Bytes() }
+
+// Changed returns a channel that is closed at the next change of any fixed resource.
+func (s *Store) Changed() <-chan struct{} { return s.set.Changed() }
 
 // InvalidateAll drops every cached upstream response.
 func (s *Store) InvalidateAll() {
-	s.fixed.Invalidate(func(string) bool { return true })
-	s.invalidateListings("")
+	for _, m := range s.mirrors {
+		m.Notify(mirror.Invalidate)
+	}
+	s.listings.invalidate("")
+}
+
+// reloadMethod reloads the responses of method, in all their variants.
+func (s *Store) reloadMethod(method *truenas.Method) {
+	for upstream, m := range s.mirrors {
+		if upstream.Method == method {
+			m.Notify(mirror.Reload)
+		}
+	}
 }
 
 // Preload starts to load the slow default resources, so that the first client does not wait.
 func (s *Store) Preload() {
-	ctx, cancel := context.WithCancel(context.Background())
-	cancel() // a fixed resource's load continues without a client
 	upstreams := slices.DeleteFunc(ListUpstreams(s.config.Instance), func(u *Upstream) bool { return !u.IsPreloaded })
-	if len(upstreams) == 0 { // readiness needs one call, even a forbidden one
-		_, _, _ = s.fixed.Get(ctx, s.newFixedRequest(&Plan{upstream: poolUpstream}))
-	}
 	for _, upstream := range upstreams {
-		request := s.newFixedRequest(&Plan{upstream: upstream})
-		request.IsRetried = true // the NAS may start after the facade
-		_, _, _ = s.fixed.Get(ctx, request)
+		s.mirrors[upstream].Preload()
+	}
+	if len(upstreams) == 0 { // readiness needs one call, even a forbidden one
+		ctx, cancel := context.WithCancel(context.Background())
+		cancel() // the load continues without its client
+		_, _, _ = s.mirrors[poolUpstream].Get(ctx, mirror.Freshness{})
 	}
 }
 
-// Load returns the plan's upstream response. client identifies the fair share. With revalidate, a
-// cached response is used only while it is recent.
-func (s *Store) Load(ctx context.Context, plan *Plan, client string, revalidate bool) (*View, error) {
-	source, request := s.listings, (*cache.Request[*Snapshot])(nil)
-	if plan.upstream.CachePolicy == PerDirectory {
-		request = s.newListingRequest(plan, client)
-	} else {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, s.config.Timeout, errClientTimeout)
-		defer cancel()
-		source, request = s.fixed, s.newFixedRequest(plan)
+// Load returns the plan's upstream responses. client identifies the share of the listings.
+func (s *Store) Load(ctx context.Context, plan *Plan, client string, freshness mirror.Freshness) (*View, error) {
+	view := newView(plan)
+	if plan.directory != "" {
+		entries := s.listings.newListing(plan.directory, plan.onlyDirectories || plan.verifiesOnly, client)
+		var directory source = entries
+		if plan.verifiesOnly {
+			directory = verification{entries}
+		}
+		if err := view.loadSnapshot(ctx, directory, freshness); err != nil {
+			return nil, err
+		}
 	}
-	if revalidate {
-		request.Accept = func(entry *cache.Entry[*Snapshot]) bool { return isRecent(entry.Lifetime, time.Now()) }
+	ctx, cancel := context.WithTimeoutCause(ctx, s.config.Timeout, errClientTimeout)
+	defer cancel()
+	for _, upstream := range plan.Upstreams {
+		if err := view.loadSnapshot(ctx, s.mirrors[upstream], freshness); err != nil {
+			return nil, err
+		}
 	}
-	entry, isHit, err := source.Get(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	return newView(plan, entry, isHit), nil
+	return view, nil
 }
 
-// Lookup returns a fixed resource's cached response, or nil. It does not count as a reader.
-func (s *Store) Lookup(plan *Plan) *View {
-	if entry := s.fixed.Lookup(cache.NewKey(plan.newUpstreamRequest().Key())); entry != nil {
-		return newView(plan, entry, true)
+// HasCachedDatasets reports whether the dataset tree can be read without a load.
+func (s *Store) HasCachedDatasets() bool { return s.mirrors[datasetUpstream].Lookup() != nil }
+
+// Peek is Load for a plan of fixed resources, but returns nil in place of a load, and does not count as a reader.
+func (s *Store) Peek(plan *Plan) *View {
+	view := newView(plan)
+	for _, upstream := range plan.Upstreams {
+		snapshot := s.mirrors[upstream].Lookup()
+		if snapshot == nil {
+			return nil
+		}
+		view.addSnapshot(s.mirrors[upstream], snapshot, true)
 	}
-	return nil
-}
-
-func (s *Store) getSchema(operationID string) *jsonvalue.Schema {
-	return s.config.Spec.Operations[operationID].Response
-}
-
-func (s *Store) maxListingBytes() int { return s.config.CacheBytes / 8 * 3 }
-
-func (s *Store) newResult(snapshot *Snapshot, bytes int, startedAt time.Time, duration time.Duration, policy CachePolicy) cache.Result[*Snapshot] {
-	ttl := min(shortTTL, s.config.MaxAge)
-	if snapshot.isSlow = duration >= s.config.MinLatency && policy != ShortTTL; snapshot.isSlow {
-		ttl = s.config.MaxAge
-	}
-	return cache.Result[*Snapshot]{Value: snapshot, Bytes: bytes, StartedAt: startedAt, TTL: ttl, Refreshable: snapshot.isSlow}
+	return view
 }

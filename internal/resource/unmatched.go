@@ -10,35 +10,56 @@ import (
 	"sync"
 
 	"github.com/truenas-facade/truenas-facade/internal/jsonvalue"
+	"github.com/truenas-facade/truenas-facade/internal/mirror"
 	"github.com/truenas-facade/truenas-facade/internal/policy"
 )
 
-// FindUnmatchedRoots describes each dataset and path that a scope names and that would not be served,
-// which is most often a typo. It calls only what the instance's routes use, since the key may lack the
-// other roles.
-func (s *Store) FindUnmatchedRoots(ctx context.Context, scope *policy.Scope) (unmatched []string, _ error) {
-	datasets, paths := scope.DeclaredRoots()
-	upstreams := ListUpstreams(s.config.Instance)
-	load := sync.OnceValues(func() (*View, error) {
-		if slices.Contains(upstreams, datasetUpstream) {
-			return s.Load(ctx, &Plan{upstream: datasetUpstream}, "", false)
+// ScopeChecker compares scopes with the NAS. It loads the datasets once for all of them, even if they are
+// too large to cache. It calls only what the instance's routes use, since the key may lack the other roles.
+type ScopeChecker struct {
+	store     *Store
+	upstreams []*Upstream
+	loadData  func() (*Data, error) // the datasets if upstreams has them, and otherwise the pools
+}
+
+// NewScopeChecker returns a checker for one pass over the scopes.
+func (s *Store) NewScopeChecker(ctx context.Context) *ScopeChecker {
+	c := &ScopeChecker{store: s, upstreams: ListUpstreams(s.config.Instance)}
+	c.loadData = sync.OnceValues(func() (*Data, error) {
+		upstream := poolUpstream
+		if slices.Contains(c.upstreams, datasetUpstream) {
+			upstream = datasetUpstream
 		}
-		return s.Load(ctx, &Plan{upstream: poolUpstream}, "", false)
-	})
-	for _, name := range datasets {
-		if reason, err := s.explainUnmatchedDataset(name, upstreams, load); err != nil {
+		snapshot, _, err := s.mirrors[upstream].Get(ctx, mirror.Freshness{MaxStale: mirror.Unlimited})
+		if err != nil {
 			return nil, err
-		} else if reason != "" {
+		}
+		return snapshot.Value, nil
+	})
+	return c
+}
+
+// FindUnmatchedRoots describes each dataset and path that a scope names and that would not be served,
+// which is most often a typo.
+func (c *ScopeChecker) FindUnmatchedRoots(ctx context.Context, scope *policy.Scope) (unmatched []string, _ error) {
+	datasets, paths := scope.DeclaredRoots()
+	for _, name := range datasets {
+		reason, err := c.explainUnmatchedDataset(name)
+		directory := policy.ToDirectory(name)
+		switch {
+		case err != nil:
+			return nil, err
+		case reason != "":
 			unmatched = append(unmatched, fmt.Sprintf("dataset %q %s", name, reason))
-		} else if directory := policy.ToDirectory(name); !slices.Contains(upstreams, datasetUpstream) && scope.ContainsDirectory(directory) {
+		case !slices.Contains(c.upstreams, datasetUpstream) && scope.ContainsDirectory(directory):
 			paths = append(slices.Clip(paths), directory) // only its directory shows that it exists
 		}
 	}
-	if !slices.Contains(upstreams, Directory.Upstream) {
+	if !slices.Contains(c.upstreams, listdirUpstream) {
 		return unmatched, nil
 	}
 	for _, root := range paths {
-		err := s.verifyRoot(ctx, root)
+		err := c.store.verifyRoot(ctx, root)
 		if cause, ok := errors.AsType[*PathError](err); ok {
 			unmatched = append(unmatched, fmt.Sprintf("path %q %s", root, cause.Err))
 		} else if err != nil {
@@ -49,21 +70,21 @@ func (s *Store) FindUnmatchedRoots(ctx context.Context, scope *policy.Scope) (un
 }
 
 // explainUnmatchedDataset returns an empty reason if the upstreams show nothing wrong with the name.
-// load returns the datasets if upstreams has them, and otherwise the pools.
-func (s *Store) explainUnmatchedDataset(name string, upstreams []*Upstream, load func() (*View, error)) (reason string, _ error) {
+func (c *ScopeChecker) explainUnmatchedDataset(name string) (reason string, _ error) {
 	switch {
-	case s.config.Instance.ClassifyDataset(name) == policy.Hidden:
+	case c.store.config.Instance.ClassifyDataset(name) == policy.Hidden:
 		return "is outside --allow.datasets", nil
-	case slices.Contains(upstreams, datasetUpstream):
-		view, err := load()
-		if err != nil || findNode(view.snapshot.tree.roots, name) != nil {
+	case slices.Contains(c.upstreams, datasetUpstream):
+		data, err := c.loadData()
+		if err != nil || findNode(data.roots, name) != nil {
 			return "", err
 		}
 		return "does not exist, or its pool is offline", nil
-	case slices.Contains(upstreams, poolUpstream):
+	case slices.Contains(c.upstreams, poolUpstream):
 		poolName, _, _ := strings.Cut(name, "/")
-		view, err := load()
-		if err != nil || slices.ContainsFunc(view.snapshot.value.Parts(), func(pool *jsonvalue.Value) bool { return pool.Get("name").Text() == poolName }) {
+		isItsPool := func(pool *jsonvalue.Value) bool { return pool.Get("name").Text() == poolName }
+		data, err := c.loadData()
+		if err != nil || slices.ContainsFunc(data.value.Parts(), isItsPool) {
 			return "", err
 		}
 		return "is in no pool of the NAS", nil
@@ -95,9 +116,9 @@ func (s *Store) loadSubdirectories(ctx context.Context, directory string) (*json
 	if err := s.config.Instance.AuthorizePath(directory); err != nil {
 		return nil, &PathError{Path: directory, Err: err}
 	}
-	view, err := s.Load(ctx, &Plan{Params: newListdirParams(directory, true), upstream: Directory.Upstream, directory: directory}, "", false)
+	snapshot, _, err := s.listings.newListing(directory, true, "").Get(ctx, mirror.Freshness{})
 	if err != nil {
 		return nil, err
 	}
-	return view.snapshot.entries, nil
+	return snapshot.Value.entries, nil
 }

@@ -8,8 +8,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/truenas-facade/truenas-facade/internal/cache"
 	"github.com/truenas-facade/truenas-facade/internal/jsonvalue"
+	"github.com/truenas-facade/truenas-facade/internal/mirror"
 	"github.com/truenas-facade/truenas-facade/internal/truenas"
 )
 
@@ -23,24 +23,43 @@ var errClientTimeout = &truenas.Error{Kind: truenas.Timeout, Message: "TrueNAS d
 type UpstreamClient interface {
 	Call(context.Context, truenas.Request, func(*jsontext.Decoder) error) (truenas.Timing, error)
 	Subscribe(collection, role string, handler func(truenas.Event))
+	SubscribeIfExists(collection, role string, handler func(truenas.Event))
 }
 
-func (s *Store) newFixedRequest(plan *Plan) *cache.Request[*Snapshot] {
-	plan = &Plan{Params: plan.Params, upstream: plan.upstream} // the cache keeps it, so it must not hold a client's query
-	return &cache.Request[*Snapshot]{
-		Key: cache.NewKey(plan.newUpstreamRequest().Key()), Group: plan.upstream.Method.Name,
-		Load: func(ctx context.Context) (cache.Result[*Snapshot], error) { return s.loadFixed(ctx, plan) },
+func (s *Store) newMirrorSource(upstream *Upstream) mirror.Source[*Data] {
+	cachePolicy := s.config.Policy
+	if upstream.MaxAge > 0 {
+		cachePolicy.MaxAge = min(cachePolicy.MaxAge, upstream.MaxAge)
+		cachePolicy.MinLatency = mirror.Unlimited
+	}
+	return mirror.Source[*Data]{
+		Key: upstream.NewRequest().Key(), Policy: cachePolicy,
+		Load: func(ctx context.Context) (*Data, mirror.Lifetime, error) {
+			data, timing, err := s.loadFixed(ctx, upstream)
+			return data, cachePolicy.NewLifetime(timing.StartedAt, timing.Duration), err
+		},
+		IsPersistent: isTooLargeError,
+		OnTooLarge: func(bytes int) {
+			s.config.Log.Warn("an upstream response does not fit in the cache, so each request for it calls TrueNAS; raise --cache.size",
+				zap.String("method", upstream.Method.Name), zap.Int("bytes", bytes))
+		},
 	}
 }
 
-func (s *Store) loadFixed(ctx context.Context, plan *Plan) (cache.Result[*Snapshot], error) {
+func isTooLargeError(err error) bool {
+	cause, ok := errors.AsType[*truenas.Error](err)
+	return ok && cause.Kind == truenas.TooLarge
+}
+
+// loadFixed reports the longer of the call's and the decoding's duration: repeating either would be slow.
+func (s *Store) loadFixed(ctx context.Context, upstream *Upstream) (*Data, truenas.Timing, error) {
 	ctx, cancel := context.WithTimeout(ctx, fixedCallTimeouts*s.config.Timeout)
 	defer cancel()
-	upstream, snapshot, size, startedAt := plan.upstream, &Snapshot{}, 0, time.Now()
+	data := &Data{}
 	var decodeDuration time.Duration
-	duration, err := s.call(ctx, plan.newUpstreamRequest(), func(in *jsontext.Decoder) (err error) {
+	timing, err := s.call(ctx, upstream.NewRequest(), func(in *jsontext.Decoder) (err error) {
 		decodeStart := time.Now()
-		snapshot.value, size, err = jsonvalue.Decode(in, s.getSchema(upstream.OperationID))
+		data.value, data.bytes, err = jsonvalue.Decode(in, s.getSchema(upstream))
 		decodeDuration = time.Since(decodeStart)
 		return err
 	})
@@ -48,20 +67,38 @@ func (s *Store) loadFixed(ctx context.Context, plan *Plan) (cache.Result[*Snapsh
 		err = upstream.ExplainError(cause)
 	}
 	if err != nil {
-		return cache.Result[*Snapshot]{}, err
+		return nil, timing, err
 	}
-	if upstream.Normalize != nil {
-		upstream.Normalize(snapshot, plan, size)
+	if upstream.NewData != nil {
+		data = upstream.NewData(data.value, data.bytes)
 	}
-	if s.config.MaxAge > 0 && duration > s.config.MaxAge/2 {
+	if s.config.MaxAge > 0 && timing.Duration > s.config.MaxAge/2 {
 		s.config.Log.Warn("a call took over half of --cache.max-age, so clients will wait for it; raise --cache.max-age",
-			zap.String("method", upstream.Method.Name), zap.Stringer("duration", duration))
+			zap.String("method", upstream.Method.Name), zap.Stringer("duration", timing.Duration))
 	}
-	return s.newResult(snapshot, size, startedAt, max(duration, decodeDuration), upstream.CachePolicy), nil
+	timing.Duration = max(timing.Duration, decodeDuration)
+	return data, timing, nil
+}
+
+// getSchema returns the allowlist of an upstream's response.
+func (s *Store) getSchema(upstream *Upstream) *jsonvalue.Schema {
+	response := s.config.Spec.Operations[upstream.OperationID].Response
+	if upstream.Fields == nil {
+		return response
+	}
+	record := &jsonvalue.Schema{Container: jsonvalue.Object, Fields: map[string]*jsonvalue.Schema{}}
+	list := &jsonvalue.Schema{Container: jsonvalue.Array, Items: record}
+	for _, name := range upstream.Fields {
+		record.Fields[name] = response.Items.Fields[name]
+		if record.Fields[name].Items == response.Items {
+			record.Fields[name] = list
+		}
+	}
+	return list
 }
 
 // call logs a failure once, however many clients share it.
-func (s *Store) call(ctx context.Context, request truenas.Request, decode func(*jsontext.Decoder) error) (time.Duration, error) {
+func (s *Store) call(ctx context.Context, request truenas.Request, decode func(*jsontext.Decoder) error) (truenas.Timing, error) {
 	timing, err := s.nas.Call(ctx, request, decode)
 	if errors.Is(err, jsonvalue.ErrUnexpectedKind) {
 		err = truenas.NewDecodeError(err)
@@ -73,5 +110,5 @@ func (s *Store) call(ctx context.Context, request truenas.Request, decode func(*
 		}
 		s.config.Log.Log(level, cause.Message, zap.String("method", request.Method.Name), zap.String("detail", cause.Detail))
 	}
-	return timing.Duration, err
+	return timing, err
 }

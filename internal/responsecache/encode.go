@@ -11,6 +11,9 @@ import (
 	"sync/atomic"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/truenas-facade/truenas-facade/internal/resource"
+	"github.com/truenas-facade/truenas-facade/internal/service"
 )
 
 // chunkBytes is the unit in which a body is stored, so that it grows without being copied.
@@ -22,19 +25,20 @@ type encoded struct {
 	bodyBytes int
 	jsonBytes int // before compression
 	encoding  *encoding
-	freshness Freshness
+	version   *resource.Version
 
-	etag, totalCount, contentLength []string
-	lastHitAt                       *atomic.Int64 // Unix seconds; nil unless it is rebuilt in the background
+	etag, totalCount, contentType, contentLength []string
+	lastHitAt                                    *atomic.Int64 // Unix seconds; nil unless it is rebuilt in the background
 }
 
-// encodeResult writes the result once: into the hash, and through the encoding into at most maxBytes.
-func encodeResult(ctx context.Context, result io.WriterTo, total int, requested *encoding, maxBytes int) (*encoded, error) {
+// encodeBody writes the body once: into the hash, and through the encoding into at most maxBytes.
+func encodeBody(ctx context.Context, body *service.Body, v variant, maxBytes int) (*encoded, error) {
 	head := headPool.Get().(*bytes.Buffer)
 	defer headPool.Put(head)
 	defer head.Reset()
-	w := &encodingWriter{ctx: ctx, hash: xxhash.New(), head: head, encoding: requested, body: chunkedBuffer{maxBytes: maxBytes}}
-	size, err := result.WriteTo(w)
+	w := &encodingWriter{ctx: ctx, hash: xxhash.New(), head: head, encoding: v.encoding, acceptsIdentity: v.acceptsIdentity}
+	w.body.maxBytes = maxBytes
+	size, err := body.WriteTo(w)
 	if w.finish == nil {
 		w.startEncoding()
 	}
@@ -43,7 +47,7 @@ func encodeResult(ctx context.Context, result io.WriterTo, total int, requested 
 		return nil, err
 	}
 	e := &encoded{
-		jsonBytes: int(size), encoding: w.encoding, totalCount: []string{strconv.Itoa(total)},
+		jsonBytes: int(size), encoding: w.encoding, totalCount: []string{strconv.Itoa(body.Total)},
 		// The tag depends on the content alone, so it is the same on every replica and tells nothing
 		// of what is out of scope. It is weak because it stands for every encoding.
 		etag: []string{fmt.Sprintf(`W/"%016x"`, w.hash.Sum64())},
@@ -67,6 +71,8 @@ type encodingWriter struct {
 	encoder  io.Writer
 	finish   func() error
 	body     chunkedBuffer
+
+	acceptsIdentity bool
 }
 
 func (w *encodingWriter) Write(p []byte) (int, error) {
@@ -82,7 +88,8 @@ func (w *encodingWriter) Write(p []byte) (int, error) {
 }
 
 func (w *encodingWriter) startEncoding() {
-	if w.encoding = w.encoding.forSize(w.head.Len()); w.encoding == largeZstdEncoding {
+	w.encoding = w.encoding.forSize(w.head.Len(), w.acceptsIdentity)
+	if w.encoding == largeZstdEncoding {
 		w.body.maxBytes /= 2 // its encoder takes the other half
 	}
 	w.encoder, w.finish = w.encoding.newWriter(&w.body)

@@ -47,9 +47,9 @@ func newZstdEncoding(windowBytes int) *encoding {
 }
 
 // forSize returns the encoding to use for JSON of at least that many bytes.
-func (e *encoding) forSize(size int) *encoding {
+func (e *encoding) forSize(size int, acceptsIdentity bool) *encoding {
 	switch {
-	case size < minCompressedBytes:
+	case size < minCompressedBytes && acceptsIdentity:
 		return identityEncoding
 	case e == zstdEncoding && size > chunkBytes:
 		return largeZstdEncoding
@@ -58,22 +58,47 @@ func (e *encoding) forSize(size int) *encoding {
 	}
 }
 
-// negotiateEncoding picks the coding with the highest weight, and zstd in a tie.
-func negotiateEncoding(acceptEncoding string) *encoding {
-	best, bestWeight := identityEncoding, 0.0
-	for offer := range strings.SplitSeq(acceptEncoding, ",") {
-		name, parameter, _ := strings.Cut(strings.ToLower(offer), ";")
-		weight := 1.0
-		if q, ok := strings.CutPrefix(strings.TrimSpace(parameter), "q="); ok {
-			weight, _ = strconv.ParseFloat(q, 64) // 0, so unacceptable, if malformed
-		}
-		for _, e := range [...]*encoding{identityEncoding, gzipEncoding, zstdEncoding} {
-			if e.name == strings.TrimSpace(name) && weight > 0 && (weight > bestWeight || weight == bestWeight && (e == zstdEncoding || best == identityEncoding)) {
-				best, bestWeight = e, weight
+// negotiateEncoding picks the coding with the highest weight, as RFC 9110 says. A tie goes to zstd, but
+// to gzip if zstd is acceptable only through "*". If none is acceptable, the response is not encoded.
+func negotiateEncoding(acceptEncoding []string) (_ *encoding, acceptsIdentity bool) {
+	const unlisted = -1.0
+	identity, gzipWeight, zstdWeight, others := unlisted, unlisted, unlisted, unlisted
+	for _, line := range acceptEncoding {
+		for offer := range strings.SplitSeq(strings.ToLower(line), ",") {
+			name, parameter, _ := strings.Cut(offer, ";")
+			weight := 1.0
+			if q, ok := strings.CutPrefix(strings.TrimSpace(parameter), "q="); ok {
+				weight, _ = strconv.ParseFloat(q, 64) // 0, so unacceptable, if malformed
+			}
+			switch strings.TrimSpace(name) {
+			case "identity":
+				identity = max(weight, 0)
+			case "gzip", "x-gzip":
+				gzipWeight = max(weight, 0)
+			case "zstd":
+				zstdWeight = max(weight, 0)
+			case "*":
+				others = max(weight, 0)
 			}
 		}
 	}
-	return best
+	if identity == unlisted {
+		identity = others
+	}
+	if gzipWeight == unlisted {
+		gzipWeight = others
+	}
+	if zstdWeight == unlisted && others > gzipWeight {
+		zstdWeight = others
+	}
+	switch best := max(identity, gzipWeight, zstdWeight); {
+	case best > 0 && best == zstdWeight:
+		return zstdEncoding, identity != 0
+	case best > 0 && best == gzipWeight:
+		return gzipEncoding, identity != 0
+	default:
+		return identityEncoding, true
+	}
 }
 
 // newWriter returns a writer that encodes into w. finish flushes it and returns it to its pool.

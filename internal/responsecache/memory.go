@@ -13,25 +13,29 @@ const smallBytes = 32 << 10
 // memoryBudget bounds what responses in progress keep alive, whether or not it is still cached.
 // What several of them share counts once, against the client that reserved it first.
 type memoryBudget struct {
-	limiter   *fairshare.Limiter
-	maxWeight int
+	limiter *fairshare.Limiter
+	// A response's data and its stream count as at most these, so that one always fits a client's share.
+	maxDataBytes, maxStreamBytes int
 
 	mu           sync.Mutex
 	reservations map[any]*reservation // by the owner of the memory
 }
 
 type reservation struct {
-	lease    *fairshare.Lease
-	shareKey string
-	holders  map[*Client]bool
+	release     func()
+	holderCount int
 }
 
 func newMemoryBudget(bytes int) *memoryBudget {
-	return &memoryBudget{limiter: fairshare.New(fairshare.Config{Capacity: bytes, Reserve: bytes / 4}), maxWeight: bytes / 2, reservations: map[any]*reservation{}}
+	b := &memoryBudget{maxDataBytes: bytes / 2, maxStreamBytes: bytes / 8, reservations: map[any]*reservation{}}
+	b.limiter = fairshare.New(fairshare.Config{
+		Name: "large responses are being sent", Capacity: bytes, ClientCapacity: b.maxDataBytes + b.maxStreamBytes, Timeout: queueTimeout,
+	})
+	return b
 }
 
-// tryReserve returns nil if the client's share has no room for owner's bytes.
-func (b *memoryBudget) tryReserve(client Client, owner any, bytes int) (release func()) {
+// tryReserve returns nil if owner's bytes exceed the client's share.
+func (b *memoryBudget) tryReserve(client string, owner any, bytes int) (release func()) {
 	if bytes <= smallBytes {
 		return func() {}
 	}
@@ -39,35 +43,23 @@ func (b *memoryBudget) tryReserve(client Client, owner any, bytes int) (release 
 	defer b.mu.Unlock()
 	r := b.reservations[owner]
 	if r == nil {
-		lease, err := b.limiter.TryAcquire(client.ShareKey(), min(bytes, b.maxWeight))
-		if err != nil {
+		releaseBytes, ok := b.limiter.TryAcquire(client, min(bytes, b.maxDataBytes))
+		if !ok {
 			return nil
 		}
-		r = &reservation{lease: lease, shareKey: client.ShareKey(), holders: map[*Client]bool{}}
+		r = &reservation{release: releaseBytes}
 		b.reservations[owner] = r
-		lease.SetRevoke(func() { go b.abortHolders(r) }) // the limiter may call this under b.mu
 	}
-	holder := &client
-	r.holders[holder] = true
-	return func() {
+	r.holderCount++
+	return sync.OnceFunc(func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		if delete(r.holders, holder); len(r.holders) == 0 && b.reservations[owner] == r {
+		r.holderCount--
+		if r.holderCount == 0 {
 			delete(b.reservations, owner)
-			r.lease.Release()
+			r.release()
 		}
-	}
-}
-
-// abortHolders ends the responses of a client that holds more than half while another waits.
-func (b *memoryBudget) abortHolders(r *reservation) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for holder := range r.holders {
-		if (*holder).ShareKey() == r.shareKey {
-			(*holder).Abort()
-		}
-	}
+	})
 }
 
 // countUnreserved returns what tryReserve would add for owner's bytes.
@@ -77,15 +69,15 @@ func (b *memoryBudget) countUnreserved(owner any, bytes int) int {
 	if b.reservations[owner] != nil {
 		return 0
 	}
-	return min(bytes, b.maxWeight)
+	return min(bytes, b.maxDataBytes)
 }
 
-// waitForRoom returns once the client could reserve bytes. The waiting request must hold nothing,
+// waitForCapacity returns once the client could reserve bytes. The waiting request must hold no data,
 // or a queue of requests would keep alive the very memory that the budget bounds.
-func (b *memoryBudget) waitForRoom(ctx context.Context, client Client, bytes int) error {
-	lease, err := b.limiter.Acquire(ctx, client.ShareKey(), max(bytes, 1))
+func (b *memoryBudget) waitForCapacity(ctx context.Context, client string, bytes int) error {
+	release, err := b.limiter.Acquire(ctx, client, max(bytes, 1))
 	if err == nil {
-		lease.Release()
+		release()
 	}
 	return err
 }

@@ -1,27 +1,31 @@
 package responsecache
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/truenas-facade/truenas-facade/internal/mirror"
+	"github.com/truenas-facade/truenas-facade/internal/resource"
+	"github.com/truenas-facade/truenas-facade/internal/service"
 )
 
 const (
-	// From this much JSON, a client that was spared the wait for the NAS would wait for the encoding.
+	// From this much JSON, a client that did not wait for the NAS would wait for the encoding.
 	minRebuiltBytes = 1 << 20
 	maxRebuilds     = 16
-	rebuildInterval = 50 * time.Millisecond
 	// The loop pauses this many times as long as it has worked, so a storm of events cannot occupy a core.
 	rebuildPause = 4
 )
 
 // rebuild is a costly response that is built again when its data changes.
 type rebuild struct {
-	request   Request
-	lookup    func() *Content
-	freshness Freshness
+	variant   variant
+	repeat    func() *service.Result
+	version   *resource.Version
 	lastHitAt *atomic.Int64
 }
 
@@ -31,29 +35,30 @@ type rebuildList struct {
 }
 
 // add registers a new entry if it is costly. A full list drops the response with the oldest hit.
-func (l *rebuildList) add(request Request, e *encoded, lookup func() *Content) {
+func (l *rebuildList) add(v variant, e *encoded, result *service.Result) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if index := slices.IndexFunc(l.items, func(r rebuild) bool { return r.request.key == request.key }); index >= 0 {
-		l.items[index].freshness, e.lastHitAt = e.freshness, l.items[index].lastHitAt
+	if index := slices.IndexFunc(l.items, func(r rebuild) bool { return r.variant == v }); index >= 0 {
+		l.items[index].version = e.version
+		e.lastHitAt = l.items[index].lastHitAt
 		return
 	}
-	if lookup == nil || e.jsonBytes < minRebuiltBytes || e.chunks == nil {
+	if !result.IsKeptWarm() || e.jsonBytes < minRebuiltBytes || e.chunks == nil {
 		return
 	}
 	if len(l.items) == maxRebuilds {
-		slices.SortStableFunc(l.items, func(a, b rebuild) int { return int(a.lastHitAt.Load() - b.lastHitAt.Load()) })
+		slices.SortStableFunc(l.items, func(a, b rebuild) int { return cmp.Compare(a.lastHitAt.Load(), b.lastHitAt.Load()) })
 		l.items = slices.Delete(l.items, 0, 1)
 	}
 	e.lastHitAt = new(atomic.Int64)
 	e.recordHit()
-	l.items = append(l.items, rebuild{request, lookup, e.freshness, e.lastHitAt})
+	l.items = append(l.items, rebuild{v, result.NewRepeater(), e.version, e.lastHitAt})
 }
 
-func (l *rebuildList) remove(request Request) {
+func (l *rebuildList) remove(v variant) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.items = slices.DeleteFunc(l.items, func(r rebuild) bool { return r.request.key == request.key })
+	l.items = slices.DeleteFunc(l.items, func(r rebuild) bool { return r.variant == v })
 }
 
 func (e *encoded) recordHit() {
@@ -66,28 +71,34 @@ func (e *encoded) recordHit() {
 func (l *rebuildList) listStale(idleTimeout time.Duration) []rebuild {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	now := time.Now()
 	l.items = slices.DeleteFunc(l.items, func(r rebuild) bool {
-		return idleTimeout > 0 && now.Sub(time.Unix(r.lastHitAt.Load(), 0)) > idleTimeout
+		return idleTimeout > 0 && time.Since(time.Unix(r.lastHitAt.Load(), 0)) > idleTimeout
 	})
-	return slices.DeleteFunc(slices.Clone(l.items), func(r rebuild) bool { return r.freshness.IsFresh(now, false) })
+	anyAge := mirror.Freshness{MaxStale: mirror.Unlimited}
+	return slices.DeleteFunc(slices.Clone(l.items), func(r rebuild) bool { return r.version.IsCurrent(anyAge) })
 }
 
+// runRebuildLoop is the background encoder. Each change of a mirror wakes it.
 func (c *Cache) runRebuildLoop(ctx context.Context) {
-	for pause := rebuildInterval; ; {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return
-		}
+	for ctx.Err() == nil {
+		changed := c.config.Changed()
 		startedAt := time.Now()
 		for _, r := range c.rebuilds.listStale(c.config.IdleTimeout) {
-			if content := r.lookup(); content != nil {
-				if _, err := c.getEncoded(ctx, &r.request, "", content); err != nil {
-					c.rebuilds.remove(r.request) // the next client sees the error
-				}
+			result := r.repeat()
+			if result == nil {
+				continue
+			}
+			if _, err := c.getEncoded(ctx, r.variant, "", result); err != nil {
+				c.rebuilds.remove(r.variant) // the next client sees the error
 			}
 		}
-		pause = max(rebuildInterval, rebuildPause*time.Since(startedAt))
+		select {
+		case <-time.After(rebuildPause * time.Since(startedAt)):
+		case <-ctx.Done():
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
 	}
 }

@@ -2,27 +2,34 @@ package responsecache
 
 import (
 	"context"
-	"io"
+	"fmt"
 	"time"
 
 	"github.com/truenas-facade/truenas-facade/internal/cache"
+	"github.com/truenas-facade/truenas-facade/internal/fairshare"
+	"github.com/truenas-facade/truenas-facade/internal/service"
 )
 
 // streamBufferBytes is the memory of a stream beside its rows and its compressor.
 const streamBufferBytes = 256 << 10
 
-// Render builds and caches the response to a request that Lookup has missed. produce may be called
-// again, after a wait for memory.
-func (c *Cache) Render(ctx context.Context, request *Request, produce func(context.Context) (*Content, error)) (*Response, error) {
+var errMemoryTimeout = fmt.Errorf("%w: too many large responses are being sent; timeout=%s", fairshare.ErrTimeout, queueTimeout)
+
+// QueryFunc calls service.Query for a request.
+type QueryFunc func(context.Context) (*service.Result, error)
+
+// Render builds and caches the response to a request that Lookup has missed. If the client's share of
+// the memory is taken, it drops the data, waits, and calls query again.
+func (c *Cache) Render(ctx context.Context, request *Request, query QueryFunc) (*Response, error) {
+	isHit := true
 	var deadline time.Time
-	for isHit := true; ; {
-		content, err := produce(ctx)
+	for {
+		result, err := query(ctx)
 		if err != nil {
 			return nil, err
 		}
-		isHit = isHit && content.IsHit
-		owner, contentBytes := content.Owner, content.Bytes
-		response, streamBytes, err := c.renderContent(ctx, request, content)
+		isHit = isHit && result.IsHit
+		response, neededBytes, err := c.renderResult(ctx, request, result)
 		if err != nil {
 			return nil, err
 		}
@@ -33,26 +40,30 @@ func (c *Cache) Render(ctx context.Context, request *Request, produce func(conte
 		if deadline.IsZero() {
 			deadline = time.Now().Add(queueTimeout)
 		} else if time.Now().After(deadline) {
-			return nil, ErrMemoryQueueTimeout
+			return nil, errMemoryTimeout
 		}
-		waitCtx, cancel := context.WithDeadlineCause(ctx, deadline, ErrMemoryQueueTimeout)
-		err = c.memory.waitForRoom(waitCtx, request.client, streamBytes+c.memory.countUnreserved(owner, contentBytes))
-		if cancel(); err != nil {
+		waitCtx, cancel := context.WithDeadlineCause(ctx, deadline, errMemoryTimeout)
+		err = c.memory.waitForCapacity(waitCtx, request.client.ShareID(), neededBytes)
+		cancel()
+		if err != nil {
 			return nil, err
 		}
 	}
 }
 
-// renderContent returns the response, or nil if the client has no room for the content and streamBytes more.
-func (c *Cache) renderContent(ctx context.Context, request *Request, content *Content) (_ *Response, streamBytes int, _ error) {
-	if content.IsEvictable {
-		release := c.memory.tryReserve(request.client, content.Owner, content.Bytes)
+// renderResult closes result. It returns the response, or else the bytes that it could not reserve.
+func (c *Cache) renderResult(ctx context.Context, request *Request, result *service.Result) (_ *Response, neededBytes int, _ error) {
+	defer result.Close()
+	client := request.client.ShareID()
+	dataID, dataBytes := result.Memory()
+	if result.IsListing() { // it may be evicted while this request waits for a build slot
+		release := c.memory.tryReserve(client, dataID, dataBytes)
 		if release == nil {
-			return nil, 0, nil
+			return nil, c.memory.countUnreserved(dataID, dataBytes), nil
 		}
 		defer release()
 	}
-	e, err := c.getEncoded(ctx, request, request.client.ShareKey(), content)
+	e, err := c.getEncoded(ctx, request.variant, client, result)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -60,84 +71,93 @@ func (c *Cache) renderContent(ctx context.Context, request *Request, content *Co
 	if response, ok := c.reserveBody(request, e); ok {
 		return &response, 0, nil
 	}
+	return c.prepareStream(ctx, request, result, e)
+}
 
-	// Stream it. The fifth is for the matching rows and their redacted copies.
+// prepareStream returns a response that is encoded while it is sent, or else the bytes that it could not reserve.
+func (c *Cache) prepareStream(ctx context.Context, request *Request, result *service.Result, e *encoded) (_ *Response, neededBytes int, _ error) {
+	client := request.client.ShareID()
+	dataID, dataBytes := result.Memory()
+	// dataBytes/5 estimates the memory of the matching rows and their redacted copies.
+	streamBytes := min(streamBufferBytes+e.encoding.compressorBytes+dataBytes/5, c.memory.maxStreamBytes)
+	neededBytes = streamBytes + c.memory.countUnreserved(dataID, dataBytes)
+	if !result.Version.IsAtLeast(e.version) { // e's ETag and length are those of newer data, so Render must query again
+		return nil, 0, nil
+	}
 	streamed := *e
-	if streamed.chunks = nil; e.encoding != identityEncoding {
+	streamed.chunks = nil
+	if e.encoding != identityEncoding {
 		streamed.contentLength = nil
 	}
 	response := &Response{request: request, encoded: &streamed}
-	streamBytes = min(streamBufferBytes+e.encoding.compressorBytes+content.Bytes/5, c.memory.maxWeight/2)
-	releaseContent := c.memory.tryReserve(request.client, content.Owner, content.Bytes)
-	if releaseContent == nil {
-		return nil, streamBytes, nil
+	releaseData := c.memory.tryReserve(client, dataID, dataBytes)
+	if releaseData == nil {
+		return nil, neededBytes, nil
 	}
-	releaseStream := c.memory.tryReserve(request.client, response, streamBytes)
+	releaseStream := c.memory.tryReserve(client, response, streamBytes)
 	if releaseStream == nil {
-		releaseContent()
-		return nil, streamBytes, nil
+		releaseData()
+		return nil, neededBytes, nil
 	}
-	response.release = func() { releaseStream(); releaseContent() }
-	if response.stream, err = c.runInSlot(ctx, request.client.ShareKey(), content); err != nil {
-		response.release()
+	response.release = func() {
+		releaseStream()
+		releaseData()
+	}
+	releaseSlot, err := c.buildSlots.Acquire(ctx, client, 1)
+	if err == nil {
+		defer releaseSlot()
+		response.stream, err = result.Evaluate(ctx)
+	}
+	if err != nil {
+		response.Close()
 		return nil, 0, err
 	}
 	return response, 0, nil
 }
 
-// getEncoded returns an entry that was built from the same data as content. Identical requests share one build.
-func (c *Cache) getEncoded(ctx context.Context, request *Request, shareKey string, content *Content) (*encoded, error) {
-	key, requested := request.key, request.encoding
-	entry, _, err := c.entries.Get(ctx, &cache.Request[*encoded]{
-		Key:   key,
-		Admit: func(ctx context.Context) (func(), error) { return c.acquireRenderSlot(ctx, shareKey) },
-		Accept: func(entry *cache.Entry[*encoded]) bool {
-			now := time.Now()
-			return entry.Value.freshness.IsFresh(now, false) && content.Freshness.IsFresh(now, false)
-		},
-		Load: func(ctx context.Context) (result cache.Result[*encoded], err error) {
-			body, total, err := runQuery(ctx, content)
+// getEncoded returns a build that is at least as new as result. One build of a key runs at a time, and
+// none starts while the cache has one as new, so there is at most one for each version.
+func (c *Cache) getEncoded(ctx context.Context, v variant, client string, result *service.Result) (*encoded, error) {
+	for {
+		if e, ok := c.entries.Lookup(v.key); ok && e.version.IsAtLeast(result.Version) {
+			return e, nil
+		}
+		load := c.entries.FindLoad(v.key)
+		if load == nil {
+			releaseSlot, err := c.buildSlots.Acquire(ctx, client, 1)
 			if err != nil {
-				return result, err
+				return nil, err
 			}
-			e, err := encodeResult(ctx, body, total, requested, c.config.MaxBodyBytes)
-			if err != nil {
-				return result, err
-			}
-			e.freshness = content.Freshness
-			c.rebuilds.add(Request{key: key, encoding: requested}, e, content.Lookup)
-			// IsValid ends its life, together with the data's.
-			return cache.Result[*encoded]{Value: e, Bytes: e.bodyBytes, StartedAt: time.Now(), TTL: 24 * time.Hour}, nil
-		},
-	})
-	if err != nil {
-		return nil, err
+			build := func(ctx context.Context) (cache.Entry[*encoded], error) { return c.build(ctx, v, result) }
+			load = c.entries.StartLoad(v.key, build, releaseSlot)
+		}
+		e, err := load.Wait(ctx)
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		if e == nil { // the build panicked, or the cache is closed
+			return nil, err
+		}
+		if e.version.IsAtLeast(result.Version) { // an older build's error, such as no match, may no longer hold
+			return e, err
+		}
 	}
-	return entry.Value, nil
 }
 
-func (c *Cache) acquireRenderSlot(ctx context.Context, shareKey string) (release func(), err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, queueTimeout, ErrRenderQueueTimeout)
-	defer cancel()
-	lease, err := c.renderSlots.Acquire(ctx, shareKey, 1)
-	if err != nil {
-		return nil, err
+// build evaluates and encodes result. With an error, the entry has only the version that caused it.
+func (c *Cache) build(ctx context.Context, v variant, result *service.Result) (cache.Entry[*encoded], error) {
+	e, ok := c.entries.Lookup(v.key)
+	if !ok || !e.version.IsAtLeast(result.Version) {
+		body, err := result.Evaluate(ctx)
+		if err == nil {
+			e, err = encodeBody(ctx, body, v, c.config.MaxBodyBytes)
+		}
+		if err != nil {
+			return cache.Entry[*encoded]{Value: &encoded{version: result.Version}}, err
+		}
+		e.version = result.Version
+		e.contentType = []string{result.ContentType()}
+		c.rebuilds.add(v, e, result)
 	}
-	return lease.Release, nil
-}
-
-func (c *Cache) runInSlot(ctx context.Context, shareKey string, content *Content) (io.WriterTo, error) {
-	release, err := c.acquireRenderSlot(ctx, shareKey)
-	if err != nil {
-		return nil, err
-	}
-	defer release()
-	body, _, err := runQuery(ctx, content)
-	return body, err
-}
-
-func runQuery(ctx context.Context, content *Content) (io.WriterTo, int, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, queryTimeout, ErrQueryTimeout)
-	defer cancel()
-	return content.Run(ctx)
+	return cache.Entry[*encoded]{Value: e, Bytes: e.bodyBytes, ExpiresAt: e.version.ExpiresAt()}, nil
 }

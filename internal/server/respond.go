@@ -3,88 +3,61 @@ package server
 import (
 	"context"
 	"encoding/json"
-	"io"
+	"errors"
+	"fmt"
 	"net/http"
+
+	"github.com/getkin/kin-openapi/openapi3"
 
 	"github.com/truenas-facade/truenas-facade/api/apiserver"
 	"github.com/truenas-facade/truenas-facade/internal/jsonvalue"
+	"github.com/truenas-facade/truenas-facade/internal/listener"
 	"github.com/truenas-facade/truenas-facade/internal/middleware"
-	"github.com/truenas-facade/truenas-facade/internal/query"
 	"github.com/truenas-facade/truenas-facade/internal/resource"
 	"github.com/truenas-facade/truenas-facade/internal/responsecache"
+	"github.com/truenas-facade/truenas-facade/internal/service"
+	"github.com/truenas-facade/truenas-facade/internal/spec"
 )
 
 type handlers struct {
-	store     *resource.Store
+	service   *service.Service
 	responses *responsecache.Cache
-	errors    *errorMapper
+	vary      []string
 }
 
 // boundRequest is what the generated server has bound.
 type boundRequest struct {
-	params, body any // generated structs; body may be nil
+	params, body any // generated structs; either may be nil
 	target       *string
 }
 
 // encodedResponse is a success response. Its body stays pre-encoded: for 2,000 datasets, generated
 // models take twenty times the memory and over a hundred times as long to encode.
-type encodedResponse struct{ *responsecache.Response }
+type encodedResponse struct {
+	*responsecache.Response
+	vary []string
+}
 
 func (r encodedResponse) send(w http.ResponseWriter) error {
-	r.Send(w)
+	listener.RenewWriteDeadline(w)
+	r.Send(w, r.vary)
 	return nil
 }
 
-// errorResponse is the underlying type of each operation's generated default response.
-type errorResponse = struct {
-	Body       apiserver.Error
-	Headers    apiserver.FailureResponseHeaders
-	StatusCode int
-}
-
-// respond returns an operation's Response: the encoded one, or else its generated Failure.
-//
-//nolint:unparam // the results are those of the generated interface
-func respond[Response any, Failure ~errorResponse](ctx context.Context, h *handlers, descriptor *resource.Descriptor, request boundRequest) (Response, error) {
-	response, err := h.render(ctx, descriptor, request)
-	if err != nil {
-		return any(Failure(h.errors.mapError(err))).(Response), nil
-	}
-	return any(encodedResponse{response}).(Response), nil
-}
-
-// render is the path of a cache miss: parse the query, load the upstream response, then apply the
-// scope and the query, encode and store.
-func (h *handlers) render(ctx context.Context, descriptor *resource.Descriptor, request boundRequest) (*responsecache.Response, error) {
-	state := middleware.GetState(ctx)
-	q, err := parseQuery(state, descriptor, request)
-	state.ParseSlot.Release()
-	if err != nil {
-		return nil, middleware.BadRequestError{Err: err}
-	}
-	plan, err := descriptor.Prepare(&resource.Request{Scope: state.Scope, Query: q, Schema: state.Route.Operation.Record(), Target: request.target})
-	if err != nil {
-		return nil, middleware.BadRequestError{Err: err}
-	}
-	response, err := h.responses.Render(ctx, &state.CacheRequest, func(ctx context.Context) (*responsecache.Content, error) {
-		view, err := h.store.Load(ctx, plan, state.ShareKey(), state.CacheRequest.Revalidate)
-		return h.newContent(plan, q, view), err
-	})
-	state.IsHit = err == nil && response.IsHit
-	return response, err
-}
-
-func parseQuery(state *middleware.State, descriptor *resource.Descriptor, request boundRequest) (*query.Query, error) {
-	operation, scope := state.Route.Operation, state.Scope
-	input := query.Input{Bound: toJSONValue(request.params), Undeclared: state.Undeclared, Body: state.QueryBody, Get: !operation.IsList()}
+// respond is the path of a cache miss: query the service, then encode and store.
+func (h *handlers) respond(ctx context.Context, operation *resource.Descriptor, request boundRequest) (encodedResponse, error) {
+	defer listener.MarkBusy(ctx)()
+	input := middleware.GetInput(ctx)
+	input.Target = request.target
+	input.Query.Bound = toJSONValue(request.params)
 	if request.body != nil {
-		input.Body = toJSONValue(request.body)
+		input.Query.Body = toJSONValue(request.body)
 	}
-	fields := query.Fields{Schema: operation.Record()}
-	if descriptor.IsRedacted != nil {
-		fields.IsRedacted = func(path []string) bool { return descriptor.IsRedacted(scope, path) }
-	}
-	return query.Parse(input, fields)
+	response, err := h.responses.Render(ctx, middleware.GetCacheRequest(ctx), func(ctx context.Context) (*service.Result, error) {
+		return h.service.Query(ctx, middleware.GetClient(ctx), operation, input)
+	})
+	middleware.GetRecord(ctx).IsHit = err == nil && response.IsHit
+	return encodedResponse{response, h.vary}, err
 }
 
 // toJSONValue lists a generated struct's given members under their wire names. It uses encoding/json,
@@ -94,23 +67,16 @@ func toJSONValue(generated any) *jsonvalue.Value {
 	return jsonvalue.FromJSON("", string(text))
 }
 
-// newContent returns nil for a nil view.
-func (h *handlers) newContent(plan *resource.Plan, q *query.Query, view *resource.View) *responsecache.Content {
-	if view == nil {
-		return nil
+// describeBindingError replaces the binder's text, which names Go types.
+func describeBindingError(operation *spec.Operation, err error) error {
+	cause, ok := errors.AsType[*apiserver.InvalidParamFormatError](err)
+	switch {
+	case !ok:
+		err = errors.New("the request does not match the spec")
+	case operation.Parameters[cause.ParamName] == openapi3.TypeBoolean:
+		err = fmt.Errorf("parameter %q must be true or false", cause.ParamName)
+	default:
+		err = fmt.Errorf("parameter %q must be an integer", cause.ParamName)
 	}
-	content := &responsecache.Content{
-		Freshness: view.Freshness, IsHit: view.IsHit, Owner: view.Owner, Bytes: view.Bytes, IsEvictable: view.IsListing,
-		Run: func(ctx context.Context) (io.WriterTo, int, error) {
-			result, err := q.Run(ctx, view.NewTable())
-			if err != nil {
-				return nil, 0, err
-			}
-			return result, result.Total, nil
-		},
-	}
-	if view.IsWarm {
-		content.Lookup = func() *responsecache.Content { return h.newContent(plan, q, h.store.Lookup(plan)) }
-	}
-	return content
+	return service.InputError{Err: err}
 }

@@ -33,7 +33,7 @@ type Operation struct {
 	body *openapi3.Schema
 }
 
-// IsList reports whether the operation returns an array, and thus takes a query.
+// IsList reports whether the response is an array, or is made from one, and thus takes a query.
 func (o *Operation) IsList() bool { return o.Response.Container == jsonvalue.Array }
 
 // Record returns the schema of a list's items, or else of the whole response.
@@ -58,7 +58,7 @@ var Load = sync.OnceValues(func() (*Spec, error) {
 	spec, schemas := &Spec{Operations: map[string]*Operation{}}, schemaIndex{}
 	for path, item := range document.Paths.Map() {
 		for method, declared := range item.Operations() {
-			response := declared.Responses.Status(http.StatusOK).Value.Content.Get("application/json").Schema.Value
+			response := findResponseSchema(document, declared)
 			operation := &Operation{Method: method, Path: path, Response: schemas.convert(response), Parameters: map[string]string{}, body: &queryBody}
 			for _, parameter := range declared.Parameters {
 				if p := parameter.Value; p.In == openapi3.ParameterInQuery {
@@ -74,6 +74,15 @@ var Load = sync.OnceValues(func() (*Spec, error) {
 	spec.JSON, err = document.MarshalJSON()
 	return spec, err
 })
+
+// findResponseSchema returns the schema of the 200 response. If that is not JSON, it returns a list of
+// the records that the response is made from.
+func findResponseSchema(document *openapi3.T, operation *openapi3.Operation) *openapi3.Schema {
+	if name, ok := operation.Extensions["x-record-schema"].(string); ok {
+		return openapi3.NewArraySchema().WithItems(document.Components.Schemas[name].Value)
+	}
+	return operation.Responses.Status(http.StatusOK).Value.Content.Get("application/json").Schema.Value
+}
 
 // normalizers are the values of the x-normalize extension.
 var normalizers = map[any]func(string) string{

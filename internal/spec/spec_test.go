@@ -40,3 +40,22 @@ func TestValidateBodyNamesLocation(t *testing.T) {
 	require.ErrorContains(t, pools.ValidateBody([]byte(`{"path":"/mnt"}`)), "path")
 	require.ErrorContains(t, pools.ValidateBody([]byte(`{"query-options":{"limit":"1"}}`)), "body.query-options.limit:")
 }
+
+func TestMetricsTakeAQueryOverDatasets(t *testing.T) {
+	contract, err := Load()
+	require.NoError(t, err)
+	metrics := contract.Operations["getMetrics"]
+	require.True(t, metrics.IsList())
+	require.Same(t, contract.Operations["listDatasets"].Record(), metrics.Record())
+	require.Equal(t, "string", metrics.Parameters["parent"])
+}
+
+func TestResolveTakesOnlyAPath(t *testing.T) {
+	contract, err := Load()
+	require.NoError(t, err)
+	resolve := contract.Operations["resolvePath"]
+	require.False(t, resolve.IsList())
+	require.NoError(t, resolve.ValidateBody([]byte(`{"path":"/mnt/tank"}`)))
+	require.ErrorContains(t, resolve.ValidateBody([]byte(`{}`)), `"path" is missing`)
+	require.ErrorContains(t, resolve.ValidateBody([]byte(`{"path":"/mnt/tank","query-filters":[]}`)), "query-filters")
+}

@@ -10,6 +10,7 @@ export type Dataset = Schemas["Dataset"];
 export type DatasetType = Schemas["DatasetType"];
 export type DirectoryEntry = Schemas["DirectoryEntry"];
 export type DirectoryEntryType = Schemas["DirectoryEntryType"];
+export type ResolvedPath = Schemas["ResolvedPath"];
 export type SystemInfo = Schemas["SystemInfo"];
 export type Alert = Schemas["Alert"];
 export type AlertLevel = Schemas["AlertLevel"];

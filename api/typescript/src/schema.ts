@@ -106,6 +106,51 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/filesystem/resolve": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Validate a directory
+         * @description Route `filesystem/resolve`, opt-in. A clients-file entry gets it only by name. It validates a
+         *     submitted path: the status is 200 only for a real directory inside the client's own paths.
+         *     An ancestor of those paths or a symlink is 403, a `..` component 400, and a file or a missing
+         *     path 422. Each request checks the path on TrueNAS, without listing it.
+         */
+        post: operations["resolvePath"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/metrics": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Prometheus metrics
+         * @description Route `metrics`, opt-in. A clients-file entry gets it only by name, and needs no other route.
+         *     It has series for the pools and datasets in the client's scope. An unset quota or a null has no
+         *     series. Any filter of `pool/dataset` limits the datasets; order, paging and field selection are a 400.
+         */
+        get: operations["getMetrics"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/system/info": {
         parameters: {
             query?: never;
@@ -241,6 +286,43 @@ export interface components {
             "query-filters"?: components["schemas"]["QueryFilters"];
             /** @description Fields, order and paging. */
             "query-options"?: components["schemas"]["QueryOptions"];
+        };
+        /** @description A directory to validate. */
+        ResolveRequest: {
+            /**
+             * @description An absolute path in UTF-8, of at most 1,024 characters and 64 components, none of them `..`.
+             * @example /mnt/tank/apps
+             */
+            path: string;
+        };
+        /** @description A real directory inside the client's own paths. */
+        ResolvedPath: {
+            /**
+             * @description The clean path. Use it in place of the submitted one.
+             * @example /mnt/tank/apps/data
+             */
+            path: string;
+            /**
+             * @description The full name of the dataset that holds it. Null if there is none that the client may see.
+             * @example tank/apps
+             */
+            dataset: string | null;
+            /**
+             * Format: int64
+             * @description Bytes that can still be written. Null if that is unknown or not visible to the client.
+             * @example 1073741824
+             */
+            available: number | null;
+            /**
+             * @description Whether the dataset is read-only. Null if that is unknown or not visible to the client.
+             * @example false
+             */
+            readonly: boolean | null;
+            /**
+             * @description Whether the dataset is encrypted and its key is not loaded. Null if that is unknown or not visible to the client.
+             * @example false
+             */
+            locked: boolean | null;
         };
         /**
          * @description Conditions that must all hold.
@@ -1901,6 +1983,96 @@ export interface operations {
             404: components["responses"]["NoMatch"];
             413: components["responses"]["TooLarge"];
             422: components["responses"]["NoDirectory"];
+            429: components["responses"]["TooManyRequests"];
+            502: components["responses"]["BadGateway"];
+            503: components["responses"]["Busy"];
+            504: components["responses"]["Timeout"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    resolvePath: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                /**
+                 * @example {
+                 *       "path": "/mnt/tank/apps"
+                 *     }
+                 */
+                "application/json": components["schemas"]["ResolveRequest"];
+            };
+        };
+        responses: {
+            /** @description The directory, and the state of the dataset that holds it. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ResolvedPath"];
+                };
+            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            413: components["responses"]["TooLarge"];
+            422: components["responses"]["NoDirectory"];
+            429: components["responses"]["TooManyRequests"];
+            502: components["responses"]["BadGateway"];
+            503: components["responses"]["Busy"];
+            504: components["responses"]["Timeout"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    getMetrics: {
+        parameters: {
+            query?: {
+                /** @description Only the dataset with this full name. */
+                name?: string;
+                /** @description Only this pool's datasets. */
+                pool?: string;
+                /** @description Only the direct children of the dataset with this full name. */
+                parent?: string;
+                /** @description Only datasets of this type. */
+                type?: components["schemas"]["DatasetType"];
+                /** @description Only names whose start matches this RE2 expression. */
+                name__regex?: string;
+            };
+            header?: {
+                /** @description An earlier response's `ETag`. The status is 304 while the response is unchanged. */
+                "If-None-Match"?: components["parameters"]["IfNoneMatch"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The series, in Prometheus's text format. */
+            200: {
+                headers: {
+                    ETag: components["headers"]["ETag"];
+                    Age: components["headers"]["Age"];
+                    "Cache-Status": components["headers"]["Cache-Status"];
+                    [name: string]: unknown;
+                };
+                content: {
+                    /**
+                     * @example # TYPE truenas_pool_healthy gauge
+                     *     truenas_pool_healthy{pool="tank"} 1
+                     */
+                    "text/plain; version=0.0.4": string;
+                };
+            };
+            304: components["responses"]["NotModified"];
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            413: components["responses"]["TooLarge"];
             429: components["responses"]["TooManyRequests"];
             502: components["responses"]["BadGateway"];
             503: components["responses"]["Busy"];

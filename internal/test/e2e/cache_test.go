@@ -45,7 +45,7 @@ func TestConcurrentColdRequestsShareOneUpstreamCall(t *testing.T) {
 		require.Equal(t, 1, countDatasetCalls(nas))
 		for _, call := range nas.CallLog().Calls {
 			if isDatasetCall(call) {
-				require.Equal(t, object{"flat": false}, call.Options.Extra)
+				require.Equal(t, false, call.Options.Extra["flat"])
 			}
 		}
 	})
@@ -99,7 +99,7 @@ func TestResponsesHaveCacheHeaders(t *testing.T) {
 		revalidatedAt = time.Now()
 		return revalidating.get("pool").header.Get("Cache-Status") == "truenas-facade; fwd=request"
 	})
-	require.GreaterOrEqual(t, time.Since(startedAt), 5*time.Second, "not while the entry is recent")
+	require.GreaterOrEqual(t, time.Since(startedAt), time.Second, "not while the entry is recent")
 	require.LessOrEqual(t, float64(age("pool?limit=1")), time.Since(revalidatedAt).Seconds(), "responses from the replaced entry are dropped")
 }
 

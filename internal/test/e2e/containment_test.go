@@ -128,7 +128,7 @@ func TestOversizedListingInBusyDirectoryIsFetchedOnce(t *testing.T) {
 	})
 }
 
-func TestDetectedSwapBlocksClientsListings(t *testing.T) {
+func TestDetectedSwapBlocksNoOtherListing(t *testing.T) {
 	t.Parallel()
 	nas := startNAS(t, "24.04", newSwapFixture())
 	swap := sync.OnceFunc(func() { nas.SwapWithSymlink(swappedDirectory, "/etc") })
@@ -141,9 +141,7 @@ func TestDetectedSwapBlocksClientsListings(t *testing.T) {
 	f.listdir("/mnt/tank").requireOK()
 	f.listdir(swappedDirectory).requireError(403, "symlink")
 	f.waitForLog("replaced by a symlink")
-	blocked := f.listdir("/mnt/tank/media")
-	blocked.requireError(429, "symlink")
-	require.Equal(t, "30", blocked.header.Get("Retry-After"))
+	f.listdir("/mnt/tank/media").requireOK()
 	f.listdir("/mnt/tank").requireOK()
 	f.get("pool").requireOK()
 }

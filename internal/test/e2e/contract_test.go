@@ -61,9 +61,13 @@ func (o specOperation) listQueryParameters() (parameters []*openapi3.Parameter) 
 	return parameters
 }
 
+// responseSchema returns the schema of the 200 response, which has one media type.
 func (o specOperation) responseSchema() *openapi3.Schema {
-	return o.Responses.Status(200).Value.Content.Get("application/json").Schema.Value
+	return slices.Collect(maps.Values(o.Responses.Status(200).Value.Content))[0].Schema.Value
 }
+
+// isCacheable is false for the operation that must check the NAS on each request.
+func (o specOperation) isCacheable() bool { return o.OperationID != "resolvePath" }
 
 // assertBadRequest checks for a 400 whose message names a parameter or field.
 func assertBadRequest(t *testing.T, result response, name, request string) {
@@ -113,7 +117,7 @@ func TestServedSpecSuitsAnySDKGenerator(t *testing.T) {
 			names = append(names, parameter.Value.Name)
 		}
 		assertDistinctIdentifiers(operation.OperationID, names)
-		assert.Contains(t, names, "If-None-Match", operation.OperationID)
+		assert.Equal(t, operation.isCacheable(), slices.Contains(names, "If-None-Match"), operation.OperationID)
 		assert.NotNil(t, operation.Responses.Default(), operation.OperationID)
 	}
 }
@@ -139,7 +143,13 @@ func TestEveryResponseMatchesItsSchemaAndDeclaredHeaders(t *testing.T) {
 			f := startContractFacade(t, release, nil)
 			for _, operation := range f.listOperations() {
 				result := f.do(operation.method, operation.path, operation.body).requireOK()
-				assert.NoError(t, operation.responseSchema().VisitJSON(decode[any](t, result.body)), operation.path)
+				contentType := result.header.Get("Content-Type")
+				for declaredType := range operation.Responses.Status(200).Value.Content {
+					assert.True(t, strings.HasPrefix(contentType, declaredType), "%s: %s", operation.path, contentType)
+				}
+				if contentType == "application/json" {
+					assert.NoError(t, operation.responseSchema().VisitJSON(decode[any](t, result.body)), operation.path)
+				}
 				for header := range operation.Responses.Status(200).Value.Headers {
 					assert.NotEmpty(t, result.header.Get(header), "%s of %s", header, operation.path)
 				}
@@ -151,6 +161,9 @@ func TestEveryResponseMatchesItsSchemaAndDeclaredHeaders(t *testing.T) {
 func TestIfNoneMatchGives304OnEveryOperation(t *testing.T) {
 	f := startContractFacade(t, "24.10", nil)
 	for _, operation := range f.listOperations() {
+		if !operation.isCacheable() {
+			continue
+		}
 		etag := f.do(operation.method, operation.path, operation.body).header.Get("ETag")
 		assert.Equal(t, 304, f.with("If-None-Match", etag).do(operation.method, operation.path, operation.body).status, operation.path)
 		assert.Equal(t, 200, f.with("If-None-Match", `"other"`).do(operation.method, operation.path, operation.body).status, operation.path)
@@ -248,6 +261,7 @@ func TestEveryDeclaredParameterHasAnEffect(t *testing.T) {
 	valueByParameter := map[string]string{
 		"limit": "1", "offset": "1", "sort": "-id", "fields": "id", "extra.is_upgraded": "true", "extra.flat": "false", "extra.retrieve_children": "false",
 		"extra.properties": "used", "extra.retrieve_user_props": "false", "extra.snapshots_count": "true",
+		"name": "tank/apps", "pool": "fast", "parent": "tank/apps", "type": "VOLUME", "name__regex": "fast/vms", // of metrics
 	}
 	// Each filter has a value and the number of matches.
 	filters := map[string]map[string]struct {

@@ -368,12 +368,16 @@ func TestMissingRightFailsOnlyItsRoute(t *testing.T) {
 }
 
 func TestDeniedSubscriptionsLeaveOtherEventsWorking(t *testing.T) {
-	forReleases(t, rpcReleases, func(t *testing.T, nas *fakenas.NAS, _ fakenas.Release) {
+	forReleases(t, rpcReleases, func(t *testing.T, nas *fakenas.NAS, r fakenas.Release) {
 		nas.Change(func(s *fakenas.State) { s.Roles = []string{"POOL_READ", "DATASET_READ"} })
 		f := startFacade(t, nas, cacheAll, allowDashboardRoutes)
 		f.get("alert/list").requireError(502, "may not call alert.list")
 		f.get("replication").requireError(502, "may not call replication.query")
-		f.waitForLog("ALERT_LIST_READ")
+		if r.GroupRolesOnly {
+			f.waitForLog("READONLY_ADMIN")
+		} else {
+			f.waitForLog("ALERT_LIST_READ")
+		}
 		f.get("pool/dataset/id/tank%2Fnew").requireError(404, "")
 		nas.CreateDataset(fakenas.Dataset{Name: "tank/new"})
 		f.waitForStatus("pool/dataset/id/tank%2Fnew", 200)

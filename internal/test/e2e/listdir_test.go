@@ -36,7 +36,7 @@ func TestListdirStaysInsideItsRoots(t *testing.T) {
 			f.listdir(dir).requireError(status, "")
 		}
 		require.Zero(t, nas.CallLog().Count[fakenas.Listdir])
-		if r.ResolvesAll {
+		if r.ResolvesAll && !r.RealPathFromText {
 			f.listdir("/mnt/tank/share/projects").requireError(422, "letter case")
 		}
 		require.JSONEq(t, `{"message":"Directory /mnt/tank/missing does not exist","errno":2}`, f.listdir("/mnt/tank/missing").body)
@@ -106,7 +106,9 @@ func TestUnlistableDirectoryIs422AndItsSubdirectoriesAreListed(t *testing.T) {
 			fakenas.File{Path: "/mnt/tank/latin1/caf\xe9.txt", Type: fakenas.Regular},
 			fakenas.File{Path: "/mnt/tank/latin1/dir/inside", Type: fakenas.Regular})
 		f := startFacade(t, nas)
-		f.listdir("/mnt/tank/loop").requireError(422, "symlink loop")
+		if !r.OmitsLoops {
+			f.listdir("/mnt/tank/loop").requireError(422, "symlink loop")
+		}
 		if !r.NonUTF8Names {
 			f.listdir("/mnt/tank/latin1").requireError(422, "not UTF-8")
 		}
@@ -138,18 +140,6 @@ func TestListingOverLimitIs422AndIsNotFetchedAgain(t *testing.T) {
 			require.Equal(t, []string{"sub"}, f.do("POST", listdirPath, `{"path":"/mnt/tank/large",`+onlyDirectories+`}`).names())
 		}
 	})
-}
-
-func TestClientOfLargeListingMovesToBulkConnection(t *testing.T) {
-	t.Parallel()
-	nas := startNAS(t, "26", fakenas.Sample())
-	addFiles(nas, fakenas.File{Path: "/mnt/tank/large", Type: fakenas.Directory, GeneratedFileCount: 10000})
-	f := startFacade(t, nas, func(s *app.Settings) { s.MaxReply = "1MiB" })
-	f.get("pool").requireOK()
-	f.listdir("/mnt/tank/large").requireError(422, "too many entries")
-	require.Equal(t, 2, nas.SessionCount())
-	f.listdir("/mnt/tank").requireOK()
-	require.Equal(t, 3, nas.SessionCount())
 }
 
 func TestDirectoryFilterIsSentUpstreamAndAvoidsFIFO(t *testing.T) {

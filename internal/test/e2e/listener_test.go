@@ -67,7 +67,8 @@ func TestListenerServesTLS(t *testing.T) {
 func TestOversizedHeadersGet431(t *testing.T) {
 	t.Parallel()
 	f := startFacade(t, startNAS(t, "26", fakenas.Sample()))
-	require.Equal(t, 431, f.get("pool?name="+strings.Repeat("x", 40<<10)).status)
+	require.Equal(t, 431, f.get("pool?name="+strings.Repeat("x", 140<<10)).status)
+	f.with("Cookie", strings.Repeat("x", 120<<10)).get("pool").requireOK()
 
 	var headers []string
 	for i := range 501 {

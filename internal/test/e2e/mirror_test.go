@@ -100,6 +100,7 @@ func TestEventInvalidatesOnlyAffectedListings(t *testing.T) {
 	t.Parallel()
 	nas := startNAS(t, "26", fakenas.Sample())
 	f := startFacade(t, nas, cacheAll)
+	f.get("pool").requireOK() // the facade has subscribed
 	unaffected := []string{"/mnt/tank/media", "/mnt/tank/app", "/mnt/tank/apps/gitea", "/mnt/fast"}
 	for _, dir := range append(unaffected, "/mnt/tank/apps") {
 		f.listdir(dir).requireOK()

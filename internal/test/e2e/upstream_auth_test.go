@@ -28,7 +28,7 @@ func TestEachConnectionLogsInOnceAndRenewsAnExpiredSession(t *testing.T) {
 			for _, wait := range waits {
 				wait().requireOK()
 			}
-			expected = append(expected, method, method)
+			expected = append(expected, method, method, method) // for events and queries, stat, and full listings
 			require.Equal(t, expected, nas.CallLog().Logins)
 			nas.ExpireLogins()
 		}

@@ -1,0 +1,95 @@
+package resource
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/truenas-facade/truenas-facade/internal/jsonvalue"
+	"github.com/truenas-facade/truenas-facade/internal/query"
+)
+
+var (
+	// defaultProperties are those that TrueNAS sends without extra.properties, under their ZFS names. Up to
+	// 25.04, key_loaded and locked need keystatus.
+	defaultProperties = []string{
+		"aclmode", "acltype", "atime", "available", "casesensitivity", "checksum", "compression", "compressratio", "copies",
+		"creation", "dedup", "encryption", "encryptionroot", "exec", "keyformat", "keystatus", "mountpoint", "origin",
+		"pbkdf2iters", "quota", "readonly", "recordsize", "refquota", "refreservation", "reservation", "snapdev", "snapdir",
+		"special_small_blocks", "sync", "used", "usedbychildren", "usedbydataset", "usedbyrefreservation", "usedbysnapshots",
+		"volblocksize", "volsize", "xattr",
+	}
+	// requestOnlyProperties are sent from 25.10, only if they are named, and never in an event. Older
+	// releases ignore their names. As on TrueNAS, a response has them only if its query names them.
+	requestOnlyProperties = []string{"referenced", "logicalused", "logicalreferenced", "written", "refcompressratio"}
+)
+
+type datasetExtras struct {
+	isFlat, withChildren, withUserProperties, withSnapshotCounts, withChildCounts, withInScope bool
+
+	fields            map[string]bool // all that extra.properties keeps; nil without it
+	unnamedProperties []string        // the request-only properties that the query does not name
+}
+
+var (
+	// These are no ZFS properties, so extra.properties does not remove them.
+	identityFields = []string{"id", "name", "pool", "type", "mountpoint", "children", "snapshot_count", "tier"}
+	userFields     = append([]string{"user_properties"}, hoistedProperties...)
+
+	// These are kept together if extra.properties lists any of them.
+	encryptionFields = []string{"encrypted", "encryption_root", "key_loaded", "locked"}
+
+	fieldByZFSProperty = map[string]string{
+		"dedup": "deduplication", "encryption": "encryption_algorithm", "encryptionroot": "encryption_root",
+		"keyformat": "key_format", "keystatus": "key_loaded", "special_small_blocks": "special_small_block_size",
+	}
+)
+
+func parseDatasetExtras(q *query.Query, schema *jsonvalue.Schema) (*datasetExtras, error) {
+	e := &datasetExtras{
+		isFlat: true, withChildren: true, withUserProperties: true,
+		withSnapshotCounts: q.Mentions("snapshot_count"), withChildCounts: q.Mentions("child_count"),
+		withInScope: q.Mentions("in_scope"),
+	}
+	e.unnamedProperties = slices.DeleteFunc(slices.Clone(requestOnlyProperties), q.Mentions)
+	err := parseExtras(q, map[string]*bool{
+		"flat": &e.isFlat, "retrieve_children": &e.withChildren, "retrieve_user_props": &e.withUserProperties, "snapshots_count": &e.withSnapshotCounts,
+	}, "properties")
+	properties := q.Extra["properties"]
+	if err != nil || properties.Kind() <= jsonvalue.Null {
+		return e, err
+	}
+	if properties.Kind() != jsonvalue.Array && properties.Kind() != jsonvalue.String {
+		return nil, errors.New("extra.properties must be a list of names")
+	}
+	fields := slices.Concat(identityFields, userFields)
+	for _, name := range query.ParseNames(properties) {
+		field := cmp.Or(fieldByZFSProperty[strings.ToLower(name)], strings.ToLower(name))
+		if schema.Member(field) == nil && !q.OmitsUnknownSelections {
+			return nil, fmt.Errorf("extra.properties: %.300q is unknown or redacted", name)
+		}
+		fields = append(fields, field)
+		if strings.HasPrefix(field, "encrypt") || strings.HasPrefix(field, "key_") {
+			fields = append(fields, encryptionFields...)
+		}
+	}
+	e.fields = map[string]bool{}
+	for _, field := range fields {
+		e.fields[field] = true
+	}
+	return e, nil
+}
+
+// omitsField reports whether the extras remove a field from the response. Filters still see it.
+func (e *datasetExtras) omitsField(name string) bool {
+	switch {
+	case !e.withUserProperties && slices.Contains(userFields, name):
+		return true
+	case e.fields != nil:
+		return !e.fields[name]
+	default:
+		return slices.Contains(e.unnamedProperties, name)
+	}
+}

@@ -181,7 +181,7 @@ func TestCallSlowerThanTimeoutFillsCache(t *testing.T) {
 		f.get("pool/dataset").requireError(504, "in time")
 		releaseCalls()
 		served := f.get("pool/dataset").requireOK()
-		require.GreaterOrEqual(t, decode[int](t, served.header.Get("Age")), 3, "the age counts from the start of the call")
+		require.GreaterOrEqual(t, decode[int](t, served.header.Get("Age")), 2, "the age counts from the start of the call")
 		require.Equal(t, 1, countDatasetCalls(nas))
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"strings"
 
 	"github.com/truenas-facade/truenas-facade/api"
 )
@@ -106,6 +107,43 @@ func ExampleClient_Dataset() {
 	}
 	fmt.Println(dataset.Name, dataset.Type == api.DatasetTypeVOLUME)
 	// Output: fast/vms/router true
+}
+
+// The route filesystem/resolve needs --allow.routes.
+func ExampleClient_Resolve() {
+	client, err := api.NewClient(baseURL)
+	if err != nil {
+		log.Fatal(err)
+	}
+	resolved, err := client.Resolve(context.Background(), "/mnt/tank/media/photos/2026/")
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(resolved.Path)
+	if resolved.Dataset != nil && resolved.Readonly != nil {
+		fmt.Println(*resolved.Dataset, "read-only:", *resolved.Readonly)
+	}
+	// Output:
+	// /mnt/tank/media/photos/2026
+	// tank/media/photos read-only: false
+}
+
+// The route metrics needs --allow.routes.
+func ExampleClient_Metrics() {
+	client, err := api.NewClient(baseURL)
+	if err != nil {
+		log.Fatal(err)
+	}
+	text, err := client.Metrics(context.Background(), &api.GetMetricsParams{Name: new("tank/private/vault")})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for line := range strings.Lines(text) {
+		if strings.HasPrefix(line, "truenas_dataset_locked") {
+			fmt.Print(line)
+		}
+	}
+	// Output: truenas_dataset_locked{dataset="tank/private/vault",pool="tank",type="FILESYSTEM"} 1
 }
 
 // The system routes need --allow.routes.

@@ -7,10 +7,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { after, test } from "node:test";
-import { createFacadeClient, type Dataset } from "truenas-facade-client";
+import { createFacadeClient, type Dataset, type ResolvedPath } from "truenas-facade-client";
 
 const binary = process.env["FACADE_BINARY"] ?? "truenas-facade";
-const routes = "pool,pool/id,pool/dataset,pool/dataset/id,filesystem/listdir,system/info,system/version,core/ping,alert/list,replication";
+const routes = "pool,pool/id,pool/dataset,pool/dataset/id,filesystem/listdir,filesystem/resolve,metrics,system/info,system/version,core/ping,alert/list,replication";
 const token = "tnf_EXAMPLE";
 const dir = mkdtempDisposableSync(join(tmpdir(), "facade-"));
 writeFileSync(join(dir.path, "clients.yaml"), `clients: [{name: test, routes: [${routes}], token_sha256: "${hash("sha256", token)}"}]`);
@@ -50,6 +50,19 @@ test("a directory is listed with a query", async () => {
     body: { path: "/mnt/tank/media/photos", "query-filters": [["name", "^", "20"]], "query-options": { order_by: ["-name"] } },
   });
   assert.deepEqual(data?.map((entry) => entry.name), ["2026", "2025"]);
+});
+
+test("a path is resolved to its dataset", async () => {
+  const { data } = await facade.POST("/filesystem/resolve", { body: { path: "/mnt/tank/media/music/" } });
+  const resolved: ResolvedPath | undefined = data;
+  assert.equal(resolved?.path, "/mnt/tank/media/music");
+  assert.equal(resolved.dataset, "tank/media/music");
+  assert.equal(resolved.readonly, true);
+});
+
+test("metrics are read as text", async () => {
+  const { data } = await facade.GET("/metrics", { params: { query: { name: "tank/apps/gitea" } }, parseAs: "text" });
+  assert.match(data ?? "", /^truenas_dataset_used_bytes\{.*dataset="tank\/apps\/gitea"/m);
 });
 
 test("errors are typed", async () => {

@@ -416,11 +416,75 @@ func TestPoolSizesAreNullOnCORE(t *testing.T) {
 	assert.Subset(t, decode[object](t, f.get("pool/id/1").requireOK().body), decode[object](t, sizes))
 }
 
-func TestHealthRoutesAcceptHEAD(t *testing.T) {
+func TestHEADIsGETWithoutTheBody(t *testing.T) {
 	f := startContractFacade(t, "27", nil)
 	f.waitForStatus("/readyz", 200)
-	for _, path := range []string{"/healthz", "/readyz"} {
-		assert.Empty(t, f.do("HEAD", path, "").requireOK().body)
+	paths := []string{
+		"/healthz", "/readyz", "/truenas/openapi.json", "/truenas/openapi.yaml", "/truenas/docs", "/truenas/ui/",
+		"/truenas/picker.js", "/api/v2.0/pool/", "pool/dataset/id/tank/apps", "pool/id/999", "pool?colour=red", "disk",
+	}
+	for _, operation := range f.listOperations() {
+		if operation.method == "GET" {
+			paths = append(paths, operation.path)
+		}
+	}
+	for _, path := range paths {
+		head := f.do("HEAD", path, "")
+		get := f.get(path)
+		assert.Equal(t, get.status, head.status, path)
+		assert.Empty(t, head.body, path)
+		assert.NotEmpty(t, get.body, path)
+		for _, header := range []string{"Content-Type", "ETag", "X-Total-Count"} {
+			assert.Equal(t, get.header.Get(header), head.header.Get(header), "%s of %s", header, path)
+		}
+	}
+	assert.Equal(t, 401, f.do("HEAD", listdirPath, "").status)
+}
+
+func TestDatasetIDMayHavePlainSlashes(t *testing.T) {
+	f := startContractFacade(t, "27", nil)
+	expected := f.get("pool/dataset/id/tank%2Fapps%2Fgitea").requireOK().body
+	for _, id := range []string{"tank/apps/gitea", "tank/apps/gitea/", "tank%2fapps/gitea"} {
+		f.get("pool/dataset/id/" + id).requireJSON(expected)
+		f.get("/api/v2.0/pool/dataset/id/" + id).requireJSON(expected)
+	}
+	assert.Equal(t, 404, f.get("pool/dataset/id/tank/apps/missing").status)
+}
+
+func TestRequestOnlyPropertiesArePublishedFrom2510(t *testing.T) {
+	t.Parallel()
+	properties := []string{"referenced", "logicalused", "logicalreferenced", "written", "refcompressratio"}
+	for _, release := range allReleases {
+		t.Run(release, func(t *testing.T) {
+			f := startContractFacade(t, release, nil)
+			query := "pool/dataset?id=tank/apps/gitea&extra.properties=" + jsonText(append([]string{"used"}, properties...))
+			dataset := f.get(query).requireSchema("Dataset").list()[0]
+			assert.Contains(t, dataset, "used")
+			assert.NotContains(t, dataset, "available")
+			for _, property := range properties {
+				assert.Equal(t, release >= "25.10", dataset[property] != nil, property)
+			}
+		})
+	}
+}
+
+func TestErrorResponsesHaveADeclaredStatusAndErrno(t *testing.T) {
+	f := startContractFacade(t, "27", nil)
+	for _, operation := range f.listOperations() {
+		if operation.method != "POST" {
+			continue
+		}
+		for path, expected := range map[string]struct{ status, errno int }{
+			"/etc":                       {403, 13},
+			"/mnt/tank/share/photos":     {403, 40},
+			"/mnt/tank/share/missing":    {422, 2},
+			"/mnt/tank/share/readme.txt": {422, 20},
+		} {
+			result := f.do("POST", operation.path, pathBody(path))
+			result.requireError(expected.status, "")
+			assert.Equal(t, expected.errno, decode[api.Error](t, result.body).Errno, "%s of %s", operation.path, path)
+			assert.NotNil(t, operation.Responses.Status(expected.status), operation.path)
+		}
 	}
 }
 

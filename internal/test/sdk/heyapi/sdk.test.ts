@@ -64,6 +64,19 @@ for (const pair of facades) {
       );
     });
 
+    test(`${release}, ${auth}: resolve`, async () => {
+      const { data } = await sdk.resolvePath({ ...options, body: { path: "/mnt/tank/apps/nextcloud/data/uploads" } });
+      assert.equal(data.dataset, "tank/apps/nextcloud/data");
+      const { response } = await sdk.resolvePath({ client, body: { path: "/mnt/tank" } });
+      assert.equal(response?.status, isScoped ? 403 : 200);
+    });
+
+    test(`${release}, ${auth}: metrics`, async () => {
+      const { data } = await sdk.getMetrics({ ...options, query: { parent: "tank/apps" } });
+      assert.match(data, /dataset="tank\/apps\/nextcloud"/);
+      assert.equal(data.includes('dataset="tank/apps/gitea"'), !isScoped);
+    });
+
     test(`${release}, ${auth}: system`, async () => {
       assert.equal((await sdk.getSystemInfo(options)).data.loadavg.length, 3);
       assert.ok((await sdk.getSystemVersion(options)).data.includes(release));

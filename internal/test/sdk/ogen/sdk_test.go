@@ -4,6 +4,7 @@ package sdktest
 
 import (
 	"context"
+	"io"
 	"os"
 	"strings"
 	"testing"
@@ -38,6 +39,8 @@ func TestEveryRouteOnEveryRelease(t *testing.T) {
 				checkPools(t, client, release, token == "scoped")
 				checkDatasets(t, client, release, token == "scoped")
 				checkDirectories(t, client)
+				checkResolve(t, client, token == "scoped")
+				checkMetrics(t, client, token == "scoped")
 				checkSystem(t, client, release)
 			})
 		}
@@ -113,6 +116,31 @@ func checkDirectories(t *testing.T, client *facade.Client) {
 	missing := requireResponse[facade.ListDirectoryUnprocessableEntity](t)(listDirectory(facade.ListdirRequest{Path: "/mnt/tank/apps/nextcloud/missing"}))
 	assert.Equal(t, 2, missing.Errno)
 	assert.NotEmpty(t, requireResponse[facade.ListDirectoryForbidden](t)(listDirectory(facade.ListdirRequest{Path: "/etc"})).AllowedPaths)
+}
+
+func checkResolve(t *testing.T, client *facade.Client, isScoped bool) {
+	resolvePath := func(path string) (any, error) {
+		return client.ResolvePath(t.Context(), &facade.ResolveRequest{Path: path})
+	}
+	resolved := requireResponse[facade.ResolvedPath](t)(resolvePath("/mnt/tank/apps/nextcloud/data/uploads/"))
+	assert.Equal(t, "/mnt/tank/apps/nextcloud/data/uploads", resolved.Path)
+	assert.Equal(t, facade.NewNilString("tank/apps/nextcloud/data"), resolved.Dataset)
+	assert.Positive(t, resolved.Available.Value)
+	assert.Equal(t, facade.NewNilBool(false), resolved.Locked)
+
+	requireResponse[facade.ResolvePathUnprocessableEntity](t)(resolvePath("/mnt/tank/apps/nextcloud/missing"))
+	if isScoped {
+		requireResponse[facade.ResolvePathForbidden](t)(resolvePath("/mnt/tank"))
+	}
+}
+
+func checkMetrics(t *testing.T, client *facade.Client, isScoped bool) {
+	params := facade.GetMetricsParams{Parent: facade.NewOptString("tank/apps")}
+	metrics := requireResponse[facade.GetMetricsOKHeaders](t)(client.GetMetrics(t.Context(), params))
+	text, err := io.ReadAll(metrics.Response)
+	require.NoError(t, err)
+	assert.Contains(t, string(text), `dataset="tank/apps/nextcloud"`)
+	assert.Equal(t, !isScoped, strings.Contains(string(text), `dataset="tank/apps/gitea"`))
 }
 
 func checkSystem(t *testing.T, client *facade.Client, release string) {

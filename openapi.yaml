@@ -1603,16 +1603,16 @@ components:
           description: Bytes used by snapshots. From 22.12.
         referenced:
           allOf: [{ $ref: "#/components/schemas/IntegerProperty" }]
-          description: Bytes that its current data refers to, which is what `refquota` limits. From 25.10.
+          description: Bytes that its current data refers to, which is what `refquota` limits. From 25.10, and only if the query or `extra.properties` names it.
         logicalused:
           allOf: [{ $ref: "#/components/schemas/IntegerProperty" }]
-          description: Like `used`, before compression. From 25.10.
+          description: Like `used`, before compression. From 25.10, and only if the query or `extra.properties` names it.
         logicalreferenced:
           allOf: [{ $ref: "#/components/schemas/IntegerProperty" }]
-          description: Like `referenced`, before compression. From 25.10.
+          description: Like `referenced`, before compression. From 25.10, and only if the query or `extra.properties` names it.
         written:
           allOf: [{ $ref: "#/components/schemas/IntegerProperty" }]
-          description: Bytes of `referenced` that were written since the last snapshot. From 25.10.
+          description: Bytes of `referenced` that were written since the last snapshot. From 25.10, and only if the query or `extra.properties` names it.
         quota:
           allOf: [{ $ref: "#/components/schemas/IntegerProperty" }]
           description: The limit with descendants, in bytes; null for none.
@@ -1654,7 +1654,7 @@ components:
           description: The compression achieved.
         refcompressratio:
           allOf: [{ $ref: "#/components/schemas/TextProperty" }]
-          description: The compression achieved for `referenced`. From 25.10.
+          description: The compression achieved for `referenced`. From 25.10, and only if the query or `extra.properties` names it.
         deduplication:
           allOf: [{ $ref: "#/components/schemas/TextProperty" }]
           description: The deduplication setting.

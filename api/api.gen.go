@@ -259,10 +259,10 @@ type Dataset struct {
 	// Example: false
 	Locked bool `json:"locked"`
 
-	// Logicalreferenced Like `referenced`, before compression. From 25.10.
+	// Logicalreferenced Like `referenced`, before compression. From 25.10, and only if the query or `extra.properties` names it.
 	Logicalreferenced IntegerProperty `json:"logicalreferenced,omitzero"`
 
-	// Logicalused Like `used`, before compression. From 25.10.
+	// Logicalused Like `used`, before compression. From 25.10, and only if the query or `extra.properties` names it.
 	Logicalused IntegerProperty `json:"logicalused,omitzero"`
 
 	// Managedby The system that manages it, if set.
@@ -304,10 +304,10 @@ type Dataset struct {
 	// Recordsize A filesystem's largest block, in bytes.
 	Recordsize IntegerProperty `json:"recordsize,omitzero"`
 
-	// Refcompressratio The compression achieved for `referenced`. From 25.10.
+	// Refcompressratio The compression achieved for `referenced`. From 25.10, and only if the query or `extra.properties` names it.
 	Refcompressratio TextProperty `json:"refcompressratio,omitzero"`
 
-	// Referenced Bytes that its current data refers to, which is what `refquota` limits. From 25.10.
+	// Referenced Bytes that its current data refers to, which is what `refquota` limits. From 25.10, and only if the query or `extra.properties` names it.
 	Referenced IntegerProperty `json:"referenced,omitzero"`
 
 	// Refquota The limit without descendants; null for none.
@@ -374,7 +374,7 @@ type Dataset struct {
 	// Volsize A volume's size in bytes.
 	Volsize IntegerProperty `json:"volsize,omitzero"`
 
-	// Written Bytes of `referenced` that were written since the last snapshot. From 25.10.
+	// Written Bytes of `referenced` that were written since the last snapshot. From 25.10, and only if the query or `extra.properties` names it.
 	Written IntegerProperty `json:"written,omitzero"`
 
 	// Xattr How extended attributes are stored.

@@ -302,10 +302,10 @@ type Dataset struct {
 	// Example: false
 	Locked *bool `json:"locked,omitempty"`
 
-	// Logicalreferenced Like `referenced`, before compression. From 25.10.
+	// Logicalreferenced Like `referenced`, before compression. From 25.10, and only if the query or `extra.properties` names it.
 	Logicalreferenced *IntegerProperty `json:"logicalreferenced,omitempty"`
 
-	// Logicalused Like `used`, before compression. From 25.10.
+	// Logicalused Like `used`, before compression. From 25.10, and only if the query or `extra.properties` names it.
 	Logicalused *IntegerProperty `json:"logicalused,omitempty"`
 
 	// Managedby The system that manages it, if set.
@@ -347,10 +347,10 @@ type Dataset struct {
 	// Recordsize A filesystem's largest block, in bytes.
 	Recordsize *IntegerProperty `json:"recordsize,omitempty"`
 
-	// Refcompressratio The compression achieved for `referenced`. From 25.10.
+	// Refcompressratio The compression achieved for `referenced`. From 25.10, and only if the query or `extra.properties` names it.
 	Refcompressratio *TextProperty `json:"refcompressratio,omitempty"`
 
-	// Referenced Bytes that its current data refers to, which is what `refquota` limits. From 25.10.
+	// Referenced Bytes that its current data refers to, which is what `refquota` limits. From 25.10, and only if the query or `extra.properties` names it.
 	Referenced *IntegerProperty `json:"referenced,omitempty"`
 
 	// Refquota The limit without descendants; null for none.
@@ -417,7 +417,7 @@ type Dataset struct {
 	// Volsize A volume's size in bytes.
 	Volsize *IntegerProperty `json:"volsize,omitempty"`
 
-	// Written Bytes of `referenced` that were written since the last snapshot. From 25.10.
+	// Written Bytes of `referenced` that were written since the last snapshot. From 25.10, and only if the query or `extra.properties` names it.
 	Written *IntegerProperty `json:"written,omitempty"`
 
 	// Xattr How extended attributes are stored.

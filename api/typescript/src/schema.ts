@@ -1015,13 +1015,13 @@ export interface components {
             usedbyrefreservation?: components["schemas"]["IntegerProperty"];
             /** @description Bytes used by snapshots. From 22.12. */
             usedbysnapshots?: components["schemas"]["IntegerProperty"];
-            /** @description Bytes that its current data refers to, which is what `refquota` limits. From 25.10. */
+            /** @description Bytes that its current data refers to, which is what `refquota` limits. From 25.10, and only if the query or `extra.properties` names it. */
             referenced?: components["schemas"]["IntegerProperty"];
-            /** @description Like `used`, before compression. From 25.10. */
+            /** @description Like `used`, before compression. From 25.10, and only if the query or `extra.properties` names it. */
             logicalused?: components["schemas"]["IntegerProperty"];
-            /** @description Like `referenced`, before compression. From 25.10. */
+            /** @description Like `referenced`, before compression. From 25.10, and only if the query or `extra.properties` names it. */
             logicalreferenced?: components["schemas"]["IntegerProperty"];
-            /** @description Bytes of `referenced` that were written since the last snapshot. From 25.10. */
+            /** @description Bytes of `referenced` that were written since the last snapshot. From 25.10, and only if the query or `extra.properties` names it. */
             written?: components["schemas"]["IntegerProperty"];
             /** @description The limit with descendants, in bytes; null for none. */
             quota?: components["schemas"]["IntegerProperty"];
@@ -1049,7 +1049,7 @@ export interface components {
             compression?: components["schemas"]["TextProperty"];
             /** @description The compression achieved. */
             compressratio?: components["schemas"]["TextProperty"];
-            /** @description The compression achieved for `referenced`. From 25.10. */
+            /** @description The compression achieved for `referenced`. From 25.10, and only if the query or `extra.properties` names it. */
             refcompressratio?: components["schemas"]["TextProperty"];
             /** @description The deduplication setting. */
             deduplication?: components["schemas"]["TextProperty"];

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/url"
 	"os"
 	"slices"
@@ -409,6 +410,40 @@ func TestChildCountIsPresentOnlyWhenNamedAndCountsVisibleChildren(t *testing.T) 
 	startFacade(t, nas, func(s *app.Settings) { s.Allow.Datasets = []string{"tank/apps/gitea"} }).get(query).requireJSON(`[{"child_count":1}]`)
 }
 
+func TestInScopeIsPresentOnlyWhenNamedAndFalseForAncestors(t *testing.T) {
+	t.Parallel()
+	nas := startNAS(t, "27", fakenas.Sample())
+	f := startFacade(t, nas, func(s *app.Settings) { s.Allow.Datasets = []string{"tank/apps/gitea"} })
+	f.get("pool/dataset?select=in_scope").requireJSON(`[{"in_scope":false},{"in_scope":false},{"in_scope":true}]`)
+	f.assertNames("pool/dataset", "in_scope=true&sort=-used.parsed&limit=1", "tank/apps/gitea")
+	assert.NotContains(t, f.get("pool/dataset").requireOK().body, "in_scope")
+}
+
+func TestResolvedPathHasEveryFieldEvenIfNull(t *testing.T) {
+	t.Parallel()
+	nas := startNAS(t, "27", fakenas.Sample())
+	f := startFacade(t, nas, func(s *app.Settings) {
+		s.Allow.Routes = []string{"filesystem/resolve"}
+		s.Allow.Datasets = []string{"tank/apps/gitea"}
+		s.Allow.Paths = []string{"/mnt/tank/share"}
+	})
+	result := f.do("POST", "filesystem/resolve", pathBody("/mnt/tank//share/"))
+	result.requireJSON(`{"path":"/mnt/tank/share","dataset":null,"available":null,"readonly":null,"locked":null}`)
+	requireValid(t, "ResolvedPath", decode[any](t, result.body))
+	f.do("POST", "filesystem/resolve", pathBody("/mnt/tank")).requireError(403, "")
+	f.do("POST", "filesystem/resolve", pathBody("/mnt/tank/share/out/..")).requireError(400, `".."`)
+}
+
+func TestMetricsTakeDatasetFiltersButNoOptions(t *testing.T) {
+	f := startContractFacade(t, "27", nil)
+	text := f.get("metrics?name__in=tank/apps/gitea,tank/media/films&used.parsed__lt=100000000000").requireOK().body
+	assert.Contains(t, text, `dataset="tank/apps/gitea"`)
+	assert.NotContains(t, text, `dataset="tank/media/films"`)
+	for _, option := range []string{"sort=name", "limit=1", "fields=used", "count=true", "extra.flat=false"} {
+		f.get("metrics?"+option).requireError(400, "filters")
+	}
+}
+
 func TestPoolSizesAreNullOnCORE(t *testing.T) {
 	f := startContractFacade(t, "13", nil)
 	const sizes = `{"size":null,"allocated":null,"free":null}`
@@ -441,6 +476,36 @@ func TestHEADIsGETWithoutTheBody(t *testing.T) {
 	assert.Equal(t, 401, f.do("HEAD", listdirPath, "").status)
 }
 
+func TestAcceptEncodingFollowsRFC9110(t *testing.T) {
+	f := startContractFacade(t, "27", nil)
+	const large, small = "/pool/dataset", "/core/ping"
+	for _, test := range []struct {
+		path     string
+		lines    []string
+		expected string
+	}{
+		{large, []string{"br", "gzip"}, "gzip"},
+		{large, []string{"gzip;q=0.5", "zstd"}, "zstd"},
+		{large, []string{"*", "gzip;q=0"}, "zstd"},
+		{large, []string{"identity;q=0, *"}, "gzip"},
+		{small, []string{"identity;q=0, *"}, "gzip"},
+		{small, []string{"*;q=0, GZIP ; Q=0.1"}, "gzip"},
+		{small, []string{"gzip"}, ""},
+		{large, []string{"gzip;q=0.5, identity"}, ""},
+		{large, []string{"gzip;q=0"}, ""},
+		{large, []string{""}, ""},
+	} {
+		request, err := http.NewRequestWithContext(t.Context(), "GET", f.url+server.BasePath+test.path, nil)
+		require.NoError(t, err)
+		request.Header["Accept-Encoding"] = test.lines
+		result, err := f.client.Do(request)
+		require.NoError(t, err)
+		require.NoError(t, result.Body.Close())
+		assert.Equal(t, 200, result.StatusCode)
+		assert.Equal(t, test.expected, result.Header.Get("Content-Encoding"), "%s with %q", test.path, test.lines)
+	}
+}
+
 func TestDatasetIDMayHavePlainSlashes(t *testing.T) {
 	f := startContractFacade(t, "27", nil)
 	expected := f.get("pool/dataset/id/tank%2Fapps%2Fgitea").requireOK().body
@@ -463,7 +528,10 @@ func TestRequestOnlyPropertiesArePublishedFrom2510(t *testing.T) {
 			assert.NotContains(t, dataset, "available")
 			for _, property := range properties {
 				assert.Equal(t, release >= "25.10", dataset[property] != nil, property)
+				assert.NotContains(t, f.get("pool/dataset").requireOK().body, `"`+property+`"`)
 			}
+			selected := f.get("pool/dataset?id=tank/apps/gitea&fields=referenced").list()[0]
+			assert.Equal(t, dataset["referenced"], selected["referenced"])
 		})
 	}
 }

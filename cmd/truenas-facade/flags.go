@@ -39,6 +39,10 @@ func flags(s *app.Settings) []cli.Flag {
 		newListFlag("listen.trusted-proxies", &s.TrustedProxies, "CIDRs of proxies whose X-Forwarded-For gives the client's address (default: none)"),
 		newStringFlag("listen.tls-cert", &s.ListenCert, "serve HTTPS with this PEM certificate"),
 		newStringFlag("listen.tls-key", &s.ListenKey, "the certificate's PEM key"),
+		&cli.BoolFlag{
+			Name: "listen.jsonrpc", Destination: &s.JSONRPC, Sources: env("listen.jsonrpc"),
+			Usage: "also serve TrueNAS's JSON-RPC API, read-only, at /api/current",
+		},
 		newListFlag("cors.origins", &s.CORSOrigins, "origins whose pages may call the facade (default: none)"),
 		newStringFlag("metrics.addr", &s.MetricsAddr, "serve Prometheus metrics on this address"),
 

@@ -17,6 +17,7 @@ import (
 
 	"github.com/truenas-facade/truenas-facade/internal/accesslog"
 	"github.com/truenas-facade/truenas-facade/internal/authn"
+	"github.com/truenas-facade/truenas-facade/internal/jsonrpc"
 	"github.com/truenas-facade/truenas-facade/internal/listener"
 	"github.com/truenas-facade/truenas-facade/internal/metrics"
 	"github.com/truenas-facade/truenas-facade/internal/middleware"
@@ -87,7 +88,17 @@ func (a App) Run(ctx context.Context) error {
 		Hosts:          middleware.Hosts{IsLoopback: api.Addr().(*net.TCPAddr).IP.IsLoopback(), Names: config.hostNames},
 		TrustedProxies: config.trustedProxies, CORSOrigins: config.corsOrigins, RedirectsRoot: a.RedirectsRoot,
 	}
-	api.Server.Handler = server.New(serverConfig)
+	router := server.New(serverConfig)
+	if a.JSONRPC {
+		sockets := jsonrpc.New(jsonrpc.Config{
+			Spec: serverConfig.Spec, Service: serverConfig.Service, Responses: responses, Recorder: recorder, Log: config.Log,
+			Authenticator: serverConfig.Authenticator, Clients: config.Clients, Origins: config.corsOrigins,
+		})
+		sockets.Register(router)
+		api.Server.RegisterOnShutdown(sockets.Close) // Shutdown neither closes nor awaits a hijacked connection
+		defer sockets.Close()
+	}
+	api.Server.Handler = router
 	store.Preload()
 
 	config.Log.Info("listening", zap.Stringer("addr", api.Addr()), zap.Stringer("truenas", config.Upstream.URL))

@@ -12,6 +12,7 @@ import (
 type Settings struct {
 	ListenAddr, ListenCert, ListenKey, MetricsAddr string
 	ListenHosts, TrustedProxies, CORSOrigins       []string
+	JSONRPC                                        bool
 
 	URL, Token, TokenFile, User, API, MaxReply string
 	Timeout                                    time.Duration

@@ -1,0 +1,26 @@
+package jsonrpc
+
+import "time"
+
+// The limits, as docs/jsonrpc.md states them. A client is a token, an OIDC subject, or else an address.
+const (
+	// An upgraded connection no longer counts toward the listener's limit. Sockets without a login have
+	// their own limit, so that they cannot displace the others.
+	maxSockets, maxClientSockets                   = 1024, 512
+	maxAnonymousSockets, maxClientAnonymousSockets = 512, 256
+
+	// These count the calls that can wait for the NAS. 20 is TrueNAS's limit, which its clients observe.
+	maxCalls, maxClientCalls, maxSocketCalls = 1024, 512, 20
+
+	maxMessageBytes   = 64 << 10 // as on TrueNAS
+	maxIDBytes        = 256
+	maxUserAgentBytes = 256 // in the access log
+	maxSubscriptions  = 100 // of one socket
+
+	// maxUnreadEvents is the backlog at which further events close a socket. While all sockets together
+	// hold over maxTotalUnreadEvents, any backlog does.
+	maxUnreadEvents, maxTotalUnreadEvents = 5000, 50000
+
+	loginTimeout = 30 * time.Second
+	writeTimeout = 30 * time.Second // for one frame
+)

@@ -44,6 +44,7 @@ type process struct {
 	*exec.Cmd
 	addr      string
 	accessLog bytes.Buffer
+	log       *bufio.Scanner // the lines after the start
 }
 
 func serve(t *testing.T, env []string, args ...string) *process {
@@ -59,7 +60,7 @@ func serve(t *testing.T, env []string, args ...string) *process {
 	listening, lines := regexp.MustCompile(`"listening","addr":"([^"]+)"`), bufio.NewScanner(stderr)
 	for lines.Scan() {
 		if match := listening.FindStringSubmatch(lines.Text()); match != nil {
-			p.addr = match[1]
+			p.addr, p.log = match[1], lines
 			return p
 		}
 		t.Log(lines.Text())
@@ -194,4 +195,15 @@ func TestAnIssuedTokenWorks(t *testing.T) {
 	p := serve(t, nil, "demo", "--clients.file", file)
 	require.JSONEq(t, `[{"name":"fast"}]`, p.get(t, "pool?select=name", token))
 	require.Contains(t, p.get(t, "pool/dataset", token), "outside the client's scope")
+}
+
+func TestHangupRereadsTheFilesAndKeepsServing(t *testing.T) {
+	t.Parallel()
+	p := serve(t, nil, "demo")
+	require.NoError(t, p.Process.Signal(syscall.SIGHUP))
+	for p.log.Scan() && !strings.Contains(p.log.Text(), "rereading") {
+		continue
+	}
+	require.Contains(t, p.log.Text(), "rereading the key file and the clients file")
+	require.Equal(t, "3", p.get(t, "pool?count=true", ""))
 }

@@ -14,6 +14,9 @@ func (r *Recorder) redact(text string) string {
 	return hideCredentials(hideJWTs(text), strings.ToLower(r.TokenHeader))
 }
 
+// HideCredentials is for the facade's own log, where text may have a client's path.
+func HideCredentials(text string) string { return hideCredentials(hideJWTs(hideTrueNASKeys(text)), "") }
+
 // trueNASKeyPattern is an id, a dash and 64 letters and digits.
 var trueNASKeyPattern = regexp.MustCompile(`[0-9]-[A-Za-z0-9]{64,}`)
 

@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/truenas-facade/truenas-facade/internal/accesslog"
 	"github.com/truenas-facade/truenas-facade/internal/jsonvalue"
 	"github.com/truenas-facade/truenas-facade/internal/mirror"
 	"github.com/truenas-facade/truenas-facade/internal/truenas"
@@ -108,7 +109,7 @@ func (s *Store) call(ctx context.Context, request truenas.Request, decode func(*
 		if _, isPathError := errors.AsType[*PathError](mapPathError("", err, true)); isPathError && request.Method.Isolated {
 			level = zap.DebugLevel
 		}
-		s.config.Log.Log(level, cause.Message, zap.String("method", request.Method.Name), zap.String("detail", cause.Detail))
+		s.config.Log.Log(level, cause.Message, zap.String("method", request.Method.Name), zap.String("detail", accesslog.HideCredentials(cause.Detail)))
 	}
 	return timing, err
 }

@@ -118,17 +118,12 @@ func TestLargeResponseIsRebuiltWithoutClient(t *testing.T) {
 	t.Parallel()
 	nas := startNAS(t, "26", fakenas.Generate(200, 3, 1))
 	f := startFacade(t, nas, cacheAll, withMetrics)
-	scraper := f.scraper()
-	readCacheBytes := func() float64 {
-		_, rest, _ := strings.Cut(scraper.get("/metrics").requireOK().body, "\ntruenas_facade_cache_bytes ")
-		return decode[float64](t, strings.Fields(rest)[0])
-	}
 	f.get("pool/dataset").requireOK()
-	before := readCacheBytes()
+	before := readGauge(f, "cache_bytes")
 	// The new dataset's text is cached once in the tree, and twice in the flat list.
 	const textBytes = 3 * (100 << 10)
 	nas.CreateDataset(fakenas.Dataset{Name: "tank/new", UserProperties: map[string]string{"managedby": strings.Repeat("x", textBytes/3)}})
-	waitUntil(t, "the response is rebuilt", func() bool { return readCacheBytes() > before+2.5*textBytes })
+	waitUntil(t, "the response is rebuilt", func() bool { return readGauge(f, "cache_bytes") > before+2.5*textBytes })
 	require.Contains(t, f.get("pool/dataset").requireOK().body, `"tank/new"`)
 	require.Equal(t, 1, countDatasetCalls(nas))
 }
@@ -207,5 +202,103 @@ func TestMirrorEqualsFreshLoadAfterRandomEvents(t *testing.T) {
 				return mirrored.status == 200 && jsonText(expected) == jsonText(decode[any](rt, spaceFigures.ReplaceAllString(mirrored.body, `"$1":0`)))
 			})
 		}
+	})
+}
+
+func TestLateParentPayloadNeitherRestoresNorRemovesAChild(t *testing.T) {
+	forReleases(t, rpcReleases, func(t *testing.T, nas *fakenas.NAS, _ fakenas.Release) {
+		f := startFacade(t, nas, cacheAll)
+		const children = "pool/dataset?parent=tank/media"
+		f.get(children).requireOK()
+		deliver := nas.DelayEvents(func() { nas.UpdateDataset("tank/media", func(d *fakenas.Dataset) { d.Quota = 7 }) })
+		nas.DestroyDataset("tank/media/music")
+		nas.CreateDataset(fakenas.Dataset{Name: "tank/media/new"})
+		deliver()
+		f.get("pool/dataset?id=tank/media&select=quota.parsed").requireJSON(`[{"quota":{"parsed":7}}]`)
+		require.Equal(t, []string{"tank/media/films", "tank/media/photos", "tank/media/new"}, f.get(children).names())
+	})
+}
+
+func TestDatasetsDestroyedDuringALoadNeverAppear(t *testing.T) {
+	t.Parallel()
+	fixture := fakenas.Sample()
+	var names []string
+	for index := range 4501 {
+		names = append(names, fmt.Sprint("tank/pvc-", index))
+		fixture.Datasets = append(fixture.Datasets, fakenas.Dataset{Name: names[index]})
+	}
+	nas := startNAS(t, "27", fixture)
+	releaseCalls := blockCalls(t, nas, isDatasetCall)
+	f := startFacade(t, nas, cacheAll)
+	waitUntil(t, "the NAS has read its datasets", func() bool { return countDatasetCalls(nas) == 1 })
+	nas.DestroyDatasets(names)
+	releaseCalls()
+	f.get("pool/dataset?name__regex=tank/pvc-&count=true").requireJSON("0")
+}
+
+func TestDatasetWithAHiddenParentIsRemoved(t *testing.T) {
+	t.Parallel()
+	fixture := fakenas.Sample()
+	fixture.Datasets = append(fixture.Datasets, fakenas.Dataset{Name: "tank/hidden", Hidden: true}, fakenas.Dataset{Name: "tank/hidden/child"})
+	nas := startNAS(t, "27", fixture)
+	f := startFacade(t, nas, cacheAll)
+	const query = "pool/dataset?name__regex=tank/hidden"
+	require.Equal(t, []string{"tank/hidden/child"}, f.get(query).names())
+	nas.DestroyDataset("tank/hidden/child")
+	f.get(query).requireJSON(`[]`)
+	require.Equal(t, 1, countDatasetCalls(nas))
+}
+
+// The resets exhaust the facade's logins, so that the last load waits seconds for one.
+func TestWaitForLoginDoesNotCountAsLoadTime(t *testing.T) {
+	t.Parallel()
+	nas := startNAS(t, "27", fakenas.Sample())
+	f := startFacade(t, nas, cacheAll)
+	const query = "pool/dataset?id=tank/media"
+	for resetCount := range 7 {
+		waitUntil(t, "the facade has reloaded", func() bool {
+			return f.get(query).status == 200 && len(nas.CallLog().Logins) > resetCount && countDatasetCalls(nas) > resetCount
+		})
+		if resetCount < 6 {
+			nas.DropConnections()
+		}
+	}
+	nas.DelayEvents(func() { nas.DestroyDataset("tank/media") }) // the events are lost
+	staleAge := 0
+	waitUntil(t, "no-cache shows the destroy", func() bool {
+		response := f.with("Cache-Control", "no-cache").get(query)
+		if response.status == 200 && response.body != "[]" {
+			staleAge = decode[int](t, response.header.Get("Age"))
+		}
+		return response.body == "[]"
+	})
+	require.Less(t, staleAge, 20, "ten times a load that included the wait for a login")
+}
+
+func TestChangesThroughTheResourceAPIOf28Appear(t *testing.T) {
+	t.Parallel()
+	for expected, change := range map[string]func(*fakenas.NAS){
+		"tank/new":   func(nas *fakenas.NAS) { nas.CreateResource(fakenas.Dataset{Name: "tank/new", Quota: 7}) },
+		"tank/media": func(nas *fakenas.NAS) { nas.SetResource("tank/media", func(d *fakenas.Dataset) { d.Quota = 7 }) },
+		"tank/renamed": func(nas *fakenas.NAS) {
+			nas.UpdateDataset("tank/app", func(d *fakenas.Dataset) { d.Quota = 7 })
+			nas.RenameDataset("tank/app", "tank/renamed")
+		},
+	} {
+		nas := startNAS(t, "28", fakenas.Sample())
+		f := startFacade(t, nas, cacheAll)
+		const query = "pool/dataset?quota.parsed=7"
+		f.get(query).requireJSON(`[]`)
+		change(nas)
+		waitUntil(t, expected+" appears", func() bool { return slices.Equal(f.get(query).names(), []string{expected}) })
+	}
+}
+
+func TestReleaseWithoutResourceEventsLogsNoWarningAndLogsInOnce(t *testing.T) {
+	forReleases(t, rpcReleases, func(t *testing.T, nas *fakenas.NAS, _ fakenas.Release) {
+		f := startFacade(t, nas, cacheAll)
+		f.get("pool/dataset").requireOK()
+		require.NotRegexp(t, `"warn"|may not subscribe`, f.log.String())
+		require.Len(t, nas.CallLog().Logins, 1)
 	})
 }

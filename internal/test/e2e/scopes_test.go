@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -161,7 +162,7 @@ func (c *scopeCase) sendEvents(nas *fakenas.NAS, variant int) (addedName string)
 	return c.roots[0] + "/added"
 }
 
-var scopedRoutes = []string{"pool", "pool/dataset", "filesystem/listdir", "pool/id", "pool/dataset/id"}
+var scopedRoutes = []string{"pool", "pool/dataset", "filesystem/listdir", "pool/id", "pool/dataset/id", "filesystem/resolve", "metrics"}
 
 // formatClients returns a clients file with the token admin, and these tokens for the scope:
 // equivalentTokens state it in three ways, and unitedToken also sees comments below roots[1:].
@@ -207,8 +208,13 @@ func drawScopedRequest(t *rapid.T, names, kinds []string) (method, target, body 
 	case "level":
 		return "GET", "pool/dataset?" + strings.Join([]string{
 			drawOption("", "parent="+url.QueryEscape(name), "parent="+url.QueryEscape(path.Dir(name))), drawOption("", "extra.retrieve_children=false"),
-			drawOption("fields=child_count,type,used.parsed", "select=name,child_count", "child_count__gt=1", "sort=-child_count,name", "name__Crin=OTHER"), paging,
+			drawOption("fields=child_count,type,used.parsed", "select=name,child_count", "child_count__gt=1", "sort=-child_count,name", "name__Crin=OTHER",
+				"fields=in_scope", "in_scope=false", "in_scope=true&sort=-referenced.parsed&fields=referenced"), paging,
 		}, "&"), ""
+	case "resolve":
+		return "POST", "filesystem/resolve", pathBody(drawOption("/mnt", "/mnt/"+name, "/mnt/"+name, "/mnt/"+name+"/link", "/mnt/"+name+"/file1"))
+	case "metrics":
+		return "GET", "metrics?" + drawOption("", "", "pool=other0", "parent="+url.QueryEscape(name), "children.*.name__rin=other0", "quota.parsed__gt=0"), ""
 	case "listdir":
 		query := drawOption("", "size__gt=0", "sort=size", "realpath__rin=other0", "type=DIRECTORY")
 		return "POST", listdirPath + "?" + query + "&" + paging, pathBody(drawOption("/mnt", "/mnt/"+name, "/mnt/"+name+"/link"))
@@ -220,6 +226,8 @@ func drawScopedRequest(t *rapid.T, names, kinds []string) (method, target, body 
 		drawOption("", "", "extra.flat=false", "extra.retrieve_children=false", "extra.properties=used", "select=name,children"), paging,
 	}, "&"), ""
 }
+
+var loadTimes = regexp.MustCompile(`(?m)^truenas_data_loaded_timestamp_seconds.*`)
 
 func TestDataOutsideScopeNeverChangesResponses(t *testing.T) {
 	t.Parallel()
@@ -244,6 +252,9 @@ func TestDataOutsideScopeNeverChangesResponses(t *testing.T) {
 				sendRequest := func(f *facade, token string) []any {
 					received := f.as(token).do(method, target, body)
 					require.Contains(rt, []int{200, 403, 404, 422}, received.status, "%s: %s", target, received.body)
+					if strings.HasPrefix(target, "metrics") { // the two facades load at different times
+						return []any{received.status, loadTimes.ReplaceAllString(received.body, ""), received.header.Get("X-Total-Count")}
+					}
 					return []any{received.status, received.body, received.header.Get("ETag"), received.header.Get("X-Total-Count")}
 				}
 				// The admin's request is first, so that a wrongly shared cache entry would be served.
@@ -257,12 +268,12 @@ func TestDataOutsideScopeNeverChangesResponses(t *testing.T) {
 				}
 			}
 		}
-		compareResponses(30, "datasets", "datasets", "level", "listdir", "dataset", "pools", "pool")
+		compareResponses(40, "datasets", "datasets", "level", "listdir", "dataset", "pools", "pool", "resolve", "metrics")
 		if release.JSONRPC {
 			for i, f := range facades {
 				f.as("admin").waitForStatus("pool/dataset/id/"+url.PathEscape(c.sendEvents(simulators[i], i)), 200)
 			}
-			compareResponses(15, "datasets", "level", "dataset")
+			compareResponses(20, "datasets", "level", "dataset", "resolve", "metrics")
 		}
 	})
 }

@@ -1,9 +1,9 @@
 package jsonrpc
 
 import (
-	"cmp"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -60,46 +60,60 @@ func removePoolUsage(value *jsonvalue.Value) *jsonvalue.Value {
 // event is one collection_update.
 type event struct {
 	change string // added, changed or removed
-	id     string // JSON
+	id     *jsonvalue.Value
 	fields *jsonvalue.Value
 }
 
-// digestIndex has the digest of each record, by the JSON of its id. Unlike the records, it keeps no
+// digestIndex has the digest of each record, by the text of its id. Unlike the records, it keeps no
 // snapshot in memory.
-type digestIndex map[string]uint64
+type digestIndex map[string]indexEntry
+
+type indexEntry struct {
+	id     *jsonvalue.Value
+	digest uint64
+}
 
 // compareRecords returns the index of records, and the events that lead there from previous. A nil
-// previous gives no events. A removal precedes its parent's, and an addition follows its parent's.
+// record is unchanged, and a nil previous gives no events.
 func (c *collection) compareRecords(
-	previous digestIndex, scope *policy.Scope, records iter.Seq[*jsonvalue.Value],
+	previous digestIndex, scope *policy.Scope, records iter.Seq2[*jsonvalue.Value, *jsonvalue.Value],
 ) (digestIndex, []event) {
 	index := make(digestIndex, len(previous))
 	var updates []event
-	for fields := range records {
-		if c.toFields != nil {
+	for id, fields := range records {
+		key := id.Text()
+		known, isKnown := previous[key]
+		if fields == nil && isKnown {
+			index[key] = known
+		}
+		if fields != nil && c.toFields != nil {
 			fields = c.toFields(scope, fields)
 		}
-		if fields.Get("id") == nil {
+		if fields == nil || id == nil {
 			continue
 		}
-		id, digest := formatJSON(fields.Get("id")), c.hashRecord(fields)
-		index[id] = digest
-		switch previousDigest, isKnown := previous[id]; {
+		digest := c.hashRecord(fields)
+		index[key] = indexEntry{id, digest}
+		switch {
 		case previous == nil:
 		case !isKnown:
 			updates = append(updates, event{"added", id, fields})
-		case digest != previousDigest:
+		case digest != known.digest:
 			updates = append(updates, event{"changed", id, fields})
 		}
 	}
-	var events []event
-	for id := range previous {
-		if _, exists := index[id]; !exists {
-			events = append(events, event{change: "removed", id: id})
+	return index, append(listRemovals(previous, index), updates...)
+}
+
+// listRemovals puts a dataset before its parent.
+func listRemovals(previous, index digestIndex) (events []event) {
+	for key, known := range previous {
+		if _, exists := index[key]; !exists {
+			events = append(events, event{change: "removed", id: known.id})
 		}
 	}
-	slices.SortFunc(events, func(a, b event) int { return cmp.Or(len(b.id)-len(a.id), cmp.Compare(a.id, b.id)) })
-	return index, append(events, updates...)
+	slices.SortFunc(events, func(a, b event) int { return strings.Compare(b.id.Text(), a.id.Text()) })
+	return events
 }
 
 // hashRecord is independent of the order of the fields, which differs between TrueNAS's events and its results.

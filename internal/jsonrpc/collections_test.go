@@ -1,7 +1,7 @@
 package jsonrpc
 
 import (
-	"slices"
+	"iter"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -11,15 +11,30 @@ import (
 	"github.com/truenas-facade/truenas-facade/internal/resource"
 )
 
+// parseRecords yields a record that has the member unchanged as nil.
+func parseRecords(list string) iter.Seq2[*jsonvalue.Value, *jsonvalue.Value] {
+	return func(yield func(id, record *jsonvalue.Value) bool) {
+		for _, record := range jsonvalue.FromJSON("", list).Parts() {
+			id := record.Get("id")
+			if record.Get("unchanged") != nil {
+				record = nil
+			}
+			if !yield(id, record) {
+				return
+			}
+		}
+	}
+}
+
 // describeEvents returns the events between two JSON lists, for the scope of the dataset p/a.
 func describeEvents(t *testing.T, name, before, after string) (descriptions []string) {
 	scope, err := resource.NewInstanceScope(policy.Grant{Datasets: []string{"p/a"}})
 	require.NoError(t, err)
-	index, events := collections[name].compareRecords(nil, scope, slices.Values(jsonvalue.FromJSON("", before).Parts()))
+	index, events := collections[name].compareRecords(nil, scope, parseRecords(before))
 	require.Empty(t, events, "the baseline has no events")
-	_, events = collections[name].compareRecords(index, scope, slices.Values(jsonvalue.FromJSON("", after).Parts()))
+	_, events = collections[name].compareRecords(index, scope, parseRecords(after))
 	for _, e := range events {
-		description := e.change + " " + e.id
+		description := e.change + " " + formatJSON(e.id)
 		if e.fields != nil {
 			description += " " + formatJSON(e.fields)
 		}
@@ -42,8 +57,11 @@ func TestCompareRecords(t *testing.T) {
 		},
 		"free space":           {datasets, `[{` + a + `,"available":1}]`, `[{` + a + `,"available":2}]`, nil},
 		"a change of ancestor": {datasets, `[{"id":"p","name":"p","used":1}]`, `[{"id":"p","name":"p","used":2}]`, nil},
-		"a removed ancestor":   {datasets, `[{"id":"p","name":"p"}]`, `[]`, nil},
-		"a new child":          {datasets, `[{` + a + `,"children":[]}]`, `[{` + a + `,"children":[{}]}]`, nil},
+		"unchanged records": {
+			datasets, `[{"id":"p","name":"p"},{` + a + `}]`, `[{"id":"p","unchanged":1},{"id":"p/a","unchanged":1}]`, nil,
+		},
+		"a removed ancestor": {datasets, `[{"id":"p","name":"p"}]`, `[]`, nil},
+		"a new child":        {datasets, `[{` + a + `,"children":[]}]`, `[{` + a + `,"children":[{}]}]`, nil},
 		"a renamed subtree": {
 			datasets,
 			`[{"id":"p/a/b","name":"p/a/b"},{"id":"p/a/b/c","name":"p/a/b/c"}]`,

@@ -121,20 +121,20 @@ func (f *feed) run(ctx context.Context) {
 
 // update publishes what has changed in the scope, and returns when it must run again without a change.
 func (f *feed) update(ctx context.Context) (wakeAt time.Time) {
-	if f.version == nil || !f.version.Revalidate(feedFreshness) {
+	version := f.version
+	if version == nil || !version.Revalidate(feedFreshness) {
 		result, err := f.loadResult(ctx)
-		if result != nil {
-			err = f.publishChanges(ctx, result)
-		}
 		if err != nil {
 			f.recordFailure(err)
 		}
-		if result == nil || err != nil {
+		if result == nil {
 			return f.nextLoadAt
 		}
+		f.publishChanges(ctx, result)
+		version = result.Version
 	}
-	refreshAt := f.version.StaleAt().Add(refreshDelay)
-	if expiresAt := f.version.ExpiresAt(); expiresAt.Before(refreshAt) {
+	refreshAt := version.StaleAt().Add(refreshDelay)
+	if expiresAt := version.ExpiresAt(); expiresAt.Before(refreshAt) {
 		return expiresAt
 	}
 	return refreshAt
@@ -155,6 +155,7 @@ func (f *feed) loadResult(ctx context.Context) (*service.Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	result.Close() // comparisons have a limit of their own
 	f.repeat = result.NewRepeater()
 	if !result.IsHit {
 		pause := loadSpacing * time.Since(result.Version.StartedAt())
@@ -166,17 +167,12 @@ func (f *feed) loadResult(ctx context.Context) (*service.Result, error) {
 	return result, nil
 }
 
-// publishChanges closes result.
-func (f *feed) publishChanges(ctx context.Context, result *service.Result) error {
-	result.Close() // the comparison has a limit of its own
-	events, duration, err := f.compareResult(ctx, result)
-	if err != nil {
-		return err
-	}
-	b := &batch{feed: f, events: events, totalCount: &f.set.unreadEventCount}
+func (f *feed) publishChanges(ctx context.Context, result *service.Result) {
+	events, duration := f.compareResult(ctx, result)
 	f.set.mu.Lock()
 	f.baselineErr = nil
 	if len(events) > 0 {
+		b := &batch{feed: f, events: events, totalCount: &f.set.unreadEventCount}
 		for _, s := range f.subscribers {
 			s.enqueueEvents(b)
 		}
@@ -185,25 +181,20 @@ func (f *feed) publishChanges(ctx context.Context, result *service.Result) error
 	if len(events) > 0 {
 		time.Sleep(duration) // in a storm of changes, the feed takes at most half of one core
 	}
-	return nil
 }
 
 // compareResult replaces the index by that of result.
-func (f *feed) compareResult(ctx context.Context, result *service.Result) (events []event, _ time.Duration, _ error) {
+func (f *feed) compareResult(ctx context.Context, result *service.Result) (events []event, duration time.Duration) {
 	select {
 	case f.set.comparisonSlots <- struct{}{}:
-		defer func() { <-f.set.comparisonSlots }()
 	case <-ctx.Done():
-		return nil, 0, ctx.Err()
+		return nil, 0
 	}
+	defer func() { <-f.set.comparisonSlots }()
 	startedAt := time.Now()
-	body, err := result.Evaluate(ctx)
-	if err != nil {
-		return nil, 0, err
-	}
-	f.index, events = f.collection.compareRecords(f.index, f.scope, body.Records())
+	f.index, events = f.collection.compareRecords(f.index, f.scope, result.RecordsSince(f.version))
 	f.version = result.Version
-	return events, time.Since(startedAt), nil
+	return events, time.Since(startedAt)
 }
 
 // recordFailure keeps the index, so the changes during an outage are sent after it.

@@ -142,7 +142,7 @@ func (s *session) sendEvent(source *feed, e event) {
 		return
 	}
 	members := []*jsonvalue.Value{
-		jsonvalue.NewString("msg", e.change), jsonvalue.NewString("collection", source.name), jsonvalue.FromJSON("id", e.id),
+		jsonvalue.NewString("msg", e.change), jsonvalue.NewString("collection", source.name), e.id.WithName("id"),
 	}
 	if e.fields != nil {
 		members = append(members, e.fields.WithName("fields"))

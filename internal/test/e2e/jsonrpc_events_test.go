@@ -4,10 +4,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
 
 	"github.com/truenas-facade/truenas-facade/internal/app"
 	"github.com/truenas-facade/truenas-facade/internal/fakenas"
@@ -146,4 +148,69 @@ func TestJSONRPCEventReaches200SubscribersOfOneToken(t *testing.T) {
 		}
 	}
 	require.Equal(t, callCount, countDatasetCalls(nas))
+}
+
+func TestJSONRPCSubscribersCauseFewLoads(t *testing.T) {
+	t.Parallel()
+	for name, caching := range map[string]option{
+		"a fast NAS": func(s *app.Settings) { s.MinLatency = time.Hour }, "no cache": cacheNothing,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			nas := startNAS(t, "24.10", fakenas.Sample())
+			f := startFacade(t, nas, enableJSONRPC, caching)
+			s := f.openSocket()
+			s.subscribe("pool.dataset.query")
+			startedAt, callCount := time.Now(), countDatasetCalls(nas)
+			// Each of these loads wakes the feed, and with a cache they outlast its data's TTL.
+			waitUntil(t, "the alerts have been loaded three times", func() bool {
+				s.call("alert.list", ``).requireResult()
+				return nas.CallLog().Count[fakenas.AlertList] >= 3
+			})
+			require.LessOrEqual(t, countDatasetCalls(nas)-callCount, int(time.Since(startedAt)/(5*time.Second)))
+		})
+	}
+}
+
+func TestJSONRPCEventsKeepACopyEqualToTheQuery(t *testing.T) {
+	t.Parallel()
+	rapid.Check(t, func(rt *rapid.T) {
+		nas := startNAS(rt, "27", fakenas.Sample())
+		f := startFacade(rt, nas, enableJSONRPC, cacheAll, allowDatasets("tank/media"))
+		s := f.openSocket()
+		s.subscribe("pool.dataset.query")
+		queryQuotas := func() map[any]string {
+			quotas := map[any]string{}
+			for _, dataset := range s.call("pool.dataset.query", `[["id","^","tank/media"]]`).requireResult().list() {
+				quotas[dataset["id"]] = jsonText(dataset["quota"])
+			}
+			return quotas
+		}
+		copied := queryQuotas()
+
+		names := []string{"tank/media", "tank/media/music", "tank/apps"}
+		for step := range 20 {
+			name := rapid.SampledFrom(names).Draw(rt, "name")
+			switch operation := rapid.IntRange(0, 3).Draw(rt, "operation"); {
+			case operation == 0 && strings.Count(name, "/") > 1:
+				nas.DestroyDataset(name)
+				names = slices.DeleteFunc(names, func(other string) bool { return isInSubtrees(other, []string{name}) })
+			case operation == 1:
+				nas.UpdateDataset(name, func(d *fakenas.Dataset) { d.Quota = int64(step+1) << 30 })
+			default:
+				names = append(names, fmt.Sprint(name, "/", step))
+				nas.CreateDataset(fakenas.Dataset{Name: names[len(names)-1]})
+			}
+		}
+		nas.CreateDataset(fakenas.Dataset{Name: "tank/media/last"})
+		for copied["tank/media/last"] == "" {
+			e := s.readEvent()
+			require.Equal(rt, e.Msg == "added", copied[e.ID] == "", "%s %s", e.Msg, e.ID)
+			copied[e.ID] = jsonText(e.Fields["quota"])
+			if e.Msg == "removed" {
+				delete(copied, e.ID)
+			}
+		}
+		require.Equal(rt, queryQuotas(), copied)
+	})
 }

@@ -5,6 +5,7 @@ package exposition
 import (
 	"io"
 	"strconv"
+	"strings"
 	"time"
 
 	dto "github.com/prometheus/client_model/go"
@@ -26,32 +27,39 @@ type Scrape struct {
 	PoolsLoadedAt, DatasetsLoadedAt time.Time
 }
 
+// A reader returns a series' value, or false if the series does not exist.
+type (
+	datasetReader func(datasets query.Table, row int) (float64, bool)
+	poolReader    func(pool *jsonvalue.Value) (float64, bool)
+)
+
 var datasetFamilies = []struct {
-	name, field, help string
-	isUnsetIfZero     bool
+	name, help string
+	read       datasetReader
 }{
-	{"used_bytes", "used", "Space that the dataset, its snapshots and its descendants use.", false},
-	{"available_bytes", "available", "Space that can still be written, within the quotas.", false},
-	{"referenced_bytes", "referenced", "Space that the dataset itself refers to, which refquota limits.", false},
-	{"used_by_snapshots_bytes", "usedbysnapshots", "Space that destroying the dataset's snapshots would free.", false},
-	{"quota_bytes", "quota", "The limit on the used space, if one is set.", true},
-	{"refquota_bytes", "refquota", "The limit on the referenced space, if one is set.", true},
-	{"locked", "locked", "1 if the dataset is encrypted and its key is not loaded.", false},
+	{"used_bytes", "Space that the dataset, its snapshots and its descendants use.", newPropertyReader("used")},
+	{"available_bytes", "Space that can still be written, within the quotas.", newPropertyReader("available")},
+	{"referenced_bytes", "Space that the dataset refers to, which refquota limits.", newPropertyReader("referenced")},
+	{"used_by_dataset_bytes", "The referenced space, less what a clone shares with its origin.", readUsedByDataset},
+	{"used_by_snapshots_bytes", "Space that destroying its snapshots would free.", newPropertyReader("usedbysnapshots")},
+	{"quota_bytes", "The limit on the used space, if one is set.", newQuotaReader("quota")},
+	{"refquota_bytes", "The limit on the referenced space, if one is set.", newQuotaReader("refquota")},
+	{"locked", "1 if the dataset is encrypted and its key is not loaded.", readLocked},
 }
 
 var poolFamilies = []struct {
 	name, help string
-	read       func(pool *jsonvalue.Value) (float64, bool)
+	read       poolReader
 }{
 	{"healthy", "1 if TrueNAS reports the pool as healthy.", newFieldReader("healthy")},
 	{"size_bytes", "The pool's raw size, with parity.", newFieldReader("size")},
 	{"allocated_bytes", "The pool's raw allocated space.", newFieldReader("allocated")},
 	{"free_bytes", "The pool's raw free space.", newFieldReader("free")},
 	{"scrub_end_timestamp_seconds", "When the last scan ended, if it was a scrub that finished.", readScrubEnd},
-	{"scrub_errors", "The errors that this scrub found.", readScrubErrors},
-	{"vdev_read_errors", "Read errors of all vdevs since they were last cleared.", newVdevErrorReader("read_errors")},
-	{"vdev_write_errors", "Write errors of all vdevs since they were last cleared.", newVdevErrorReader("write_errors")},
-	{"vdev_checksum_errors", "Checksum errors of all vdevs since they were last cleared.", newVdevErrorReader("checksum_errors")},
+	{"scrub_errors", "The errors that the last scan found, if it was a scrub that finished.", readScrubErrors},
+	{"vdev_read_errors", "Read errors of all vdevs since they were cleared.", newVdevErrorReader("read_errors")},
+	{"vdev_write_errors", "Write errors of all vdevs since they were cleared.", newVdevErrorReader("write_errors")},
+	{"vdev_checksum_errors", "Checksum errors of all vdevs since they were cleared.", newVdevErrorReader("checksum_errors")},
 }
 
 // WriteTo holds one family in memory at a time.
@@ -76,11 +84,7 @@ func (s *Scrape) writeDatasets(out *familyWriter) {
 	}
 	for _, family := range datasetFamilies {
 		for index, row := range s.DatasetRows {
-			field := s.Datasets.Field(row, family.field)
-			if field.Kind() == jsonvalue.Object { // a ZFS property
-				field = field.Get("parsed")
-			}
-			if value, ok := toFloat(field); ok && (value != 0 || !family.isUnsetIfZero) {
+			if value, ok := family.read(s.Datasets, row); ok {
 				out.addGauge(value, labels[index]...)
 			}
 		}
@@ -120,7 +124,35 @@ func toFloat(value *jsonvalue.Value) (_ float64, ok bool) {
 	}
 }
 
-func newFieldReader(name string) func(*jsonvalue.Value) (float64, bool) {
+func readProperty(datasets query.Table, row int, name string) (float64, bool) {
+	return toFloat(datasets.Field(row, name).Get("parsed"))
+}
+
+func newPropertyReader(name string) datasetReader {
+	return func(datasets query.Table, row int) (float64, bool) { return readProperty(datasets, row, name) }
+}
+
+// newQuotaReader takes 0 as unset, as ZFS does.
+func newQuotaReader(name string) datasetReader {
+	return func(datasets query.Table, row int) (float64, bool) {
+		bytes, ok := readProperty(datasets, row, name)
+		return bytes, ok && bytes != 0
+	}
+}
+
+// readUsedByDataset gives the refquota alert a value before 25.10, where a dataset has no referenced.
+func readUsedByDataset(datasets query.Table, row int) (float64, bool) {
+	if _, hasReferenced := readProperty(datasets, row, "referenced"); hasReferenced {
+		return 0, false
+	}
+	return readProperty(datasets, row, "usedbydataset")
+}
+
+func readLocked(datasets query.Table, row int) (float64, bool) {
+	return toFloat(datasets.Field(row, "locked"))
+}
+
+func newFieldReader(name string) poolReader {
 	return func(pool *jsonvalue.Value) (float64, bool) { return toFloat(pool.Get(name)) }
 }
 
@@ -142,7 +174,7 @@ func readScrubErrors(pool *jsonvalue.Value) (float64, bool) {
 	return toFloat(findFinishedScrub(pool).Get("errors"))
 }
 
-func newVdevErrorReader(counter string) func(*jsonvalue.Value) (float64, bool) {
+func newVdevErrorReader(counter string) poolReader {
 	return func(pool *jsonvalue.Value) (sum float64, isKnown bool) {
 		var addVdevs func(vdevs *jsonvalue.Value)
 		addVdevs = func(vdevs *jsonvalue.Value) {
@@ -160,7 +192,10 @@ func newVdevErrorReader(counter string) func(*jsonvalue.Value) (float64, bool) {
 	}
 }
 
-func newLabel(name, value string) *dto.LabelPair { return &dto.LabelPair{Name: &name, Value: &value} }
+// newLabel replaces invalid UTF-8 in value, for which Prometheus would reject the whole scrape.
+func newLabel(name, value string) *dto.LabelPair {
+	return &dto.LabelPair{Name: &name, Value: new(strings.ToValidUTF8(value, "\uFFFD"))}
+}
 
 // familyWriter collects the series of one family, and keeps the first error.
 type familyWriter struct {
@@ -177,8 +212,9 @@ func (f *familyWriter) addGauge(value float64, labels ...*dto.LabelPair) {
 // flush writes the collected series, if there are any, under name.
 func (f *familyWriter) flush(name, help string) {
 	if len(f.series) > 0 && f.err == nil {
+		family := &dto.MetricFamily{Name: &name, Help: &help, Type: dto.MetricType_GAUGE.Enum(), Metric: f.series}
 		var count int
-		count, f.err = expfmt.MetricFamilyToText(f.w, &dto.MetricFamily{Name: &name, Help: &help, Type: dto.MetricType_GAUGE.Enum(), Metric: f.series})
+		count, f.err = expfmt.MetricFamilyToText(f.w, family)
 		f.writtenBytes += int64(count)
 	}
 	f.series = f.series[:0]

@@ -26,6 +26,8 @@ func planMetrics(request *Request) (*Plan, error) {
 	filterDatasets := plan.Filter
 	plan.Upstreams = append([]*Upstream{poolUpstream}, plan.Upstreams...)
 	plan.Filter = func(snapshots []*Snapshot) query.Table { return filterDatasets(snapshots[1:]) }
+	// A fast upstream response has a TTL of a second, so each team's scrape would otherwise cause a load.
+	plan.AcceptsStale = true
 	plan.ContentType = exposition.ContentType
 	plan.Encode = func(snapshots []*Snapshot, datasets query.Table, matches *query.Result) io.WriterTo {
 		scrape := &exposition.Scrape{

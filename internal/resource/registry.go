@@ -72,6 +72,8 @@ type Plan struct {
 	// Encode replaces the JSON of the matching rows by a body of ContentType. It may be nil.
 	Encode      func([]*Snapshot, query.Table, *query.Result) io.WriterTo
 	ContentType string
+	// AcceptsStale makes every request count as one with max-stale. Its no-cache and max-age still apply.
+	AcceptsStale bool
 
 	directory       string
 	onlyDirectories bool

@@ -102,6 +102,9 @@ func (s *Store) Preload() {
 
 // Load returns the plan's upstream responses. client identifies the share of the listings.
 func (s *Store) Load(ctx context.Context, plan *Plan, client string, freshness mirror.Freshness) (*View, error) {
+	if plan.AcceptsStale {
+		freshness.MaxStale = mirror.Unlimited
+	}
 	view := newView(plan)
 	if plan.directory != "" {
 		entries := s.listings.newListing(plan.directory, plan.onlyDirectories || plan.verifiesOnly, client)

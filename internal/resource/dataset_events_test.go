@@ -155,3 +155,15 @@ func TestMirrorConvergesAndNeverRestoresADestroyedDataset(t *testing.T) {
 		})
 	}
 }
+
+func TestAncestorsRecordIsPartOfAScopesVersion(t *testing.T) {
+	runStoreFixture(t, []string{"tank"}, func(f *storeFixture) {
+		f.listNames()
+		withoutChildren := f.change(truenas.Changed, "tank")
+		f.publish(f.change(truenas.Added, "tank/a"))
+		before, _ := f.load(Datasets, "", "tank/a")
+		f.publish(withoutChildren)
+		synctest.Wait()
+		require.False(f, before.Version.IsCurrent(mirror.Freshness{}))
+	})
+}

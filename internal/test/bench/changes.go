@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"sync"
 	"time"
@@ -15,6 +14,7 @@ import (
 func newChangesTable() *table {
 	return newTable("Changes and slow queries", append(slices.Clone(peersAndFacades), gainColumn, targetColumn),
 		part{"changes/create", measureFirstRequest},
+		part{"changes/burst", measureBursts},
 		part{"changes/driver", measureDriver},
 		part{"changes/reload", measureReloads},
 		part{"changes/poller", measurePoller},
@@ -26,9 +26,9 @@ func getQueryDuration() time.Duration {
 	return selectByMode(100*time.Millisecond, 2*time.Second, 2*time.Second)
 }
 
-// startSlowNAS starts a NAS on which every dataset query takes getQueryDuration.
-func startSlowNAS(fixture fakenas.Fixture) *upstream {
-	nas := startNAS(fixture)
+// startSlowNAS starts a NAS with mediumTree, on which every dataset query takes getQueryDuration.
+func startSlowNAS() *upstream {
+	nas := startNAS(mediumTree.newFixture())
 	nas.SetLatency(fakenas.Latency{Walk: getQueryDuration()})
 	return nas
 }
@@ -39,64 +39,71 @@ func (c cells) withQueryGain(waitsMs samples, minimum float64, names ...string) 
 	return c.withGain(toMilliseconds(getQueryDuration())/slowest, minimum)
 }
 
-// measureFirstRequest creates a dataset, and at once sends a query that must include it.
 func measureFirstRequest(output *table) {
-	fixture := mediumTree.newFixture()
-	nas, parent := startSlowNAS(fixture), fixture.Datasets[1].Name
-	targets, createdCount := startTargets(peersAndFacades, nas, longTTL), 0
+	for _, result := range timeRequestsAfterCreation(peersAndFacades, selectByMode(1, 3, 15)) {
+		row := result.samples.formatMedians()
+		for name := range row {
+			if result.isStale[name] {
+				row[name] += " stale"
+			}
+		}
+		if result.isStale[jsonRPC] {
+			row.markMiss(jsonRPC)
+		}
+		output.printRow(result.label, row.withQueryGain(result.samples, 100, jsonRPC))
+	}
+}
+
+type creationResult struct {
+	measurement
+	isStale map[string]bool // by target name: a response lacked the new dataset
+}
+
+// timeRequestsAfterCreation creates a dataset, and at once sends a query that must include it.
+func timeRequestsAfterCreation(names []string, roundCount int) (results []creationResult) {
+	parent := mediumTree.newFixture().Datasets[1].Name
+	targets, createdCount := startIsolatedTargets(names, startSlowNAS, longTTL), 0
+	withoutPeers := slices.DeleteFunc(slices.Clone(targets), (*benchmarkTarget).isPeer)
 	for _, query := range []struct {
-		label, path, upstreamPath string
-		targets                   []*benchmarkTarget
+		label   string
+		request request // without a path, it is the query for the new dataset's id
+		targets []*benchmarkTarget
 	}{
-		{"by id", "", "", targets},
-		{
-			"a picker level", "pool/dataset?parent=" + parent + "&extra.retrieve_children=false&sort=name&fields=type,locked,child_count,used.parsed,available.parsed",
-			"pool/dataset?extra.retrieve_children=false&name__regex=" + url.QueryEscape("^"+parent+"/[^/]+$"), targets,
-		},
-		{"`select=name`", "pool/dataset?select=name", "", targets[len(peers):]}, // TrueNAS has no such URL parameter
-		{"the full list", datasetList.path, "", targets},
+		{"by id", request{isCompressed: true}, targets},
+		{"a picker level", newPickerLevel(parent), targets},
+		// TrueNAS has no such URL parameter.
+		{"`select=name`", request{path: "pool/dataset?select=name", isCompressed: true}, withoutPeers},
+		{"the full list", datasetList, targets},
 	} {
-		r := request{path: query.path, upstreamPath: query.upstreamPath, isCompressed: true}
-		if query.path == "" {
+		r := query.request
+		if r.path == "" {
 			fillCaches(targets, firstDataset)
 		} else {
 			fillCaches(query.targets, r)
 		}
 		isStale := map[string]bool{}
-		waitsMs := interleaveRounds(query.targets, selectByMode(1, 3, 15), func(b *benchmarkTarget, _ int) float64 {
+		waitsMs := interleaveRounds(query.targets, roundCount, func(b *benchmarkTarget, _ int) float64 {
 			createdCount++
 			name := fmt.Sprintf("%s/new%d", parent, createdCount)
-			if query.path == "" {
+			if query.request.path == "" {
 				r.path = "pool/dataset?id=" + name
 			}
 			time.Sleep(getQueryDuration() / 20) // the work that the previous event caused ends
-			nas.CreateDataset(fakenas.Dataset{Name: name})
+			b.nas.CreateDataset(fakenas.Dataset{Name: name})
 			result := b.requireOK(r)
 			isStale[b.name] = isStale[b.name] || !containsString(result.decompress(), name)
 			return result.waitMs
 		})
-		row := waitsMs.formatMedians()
-		for name := range row {
-			if isStale[name] {
-				row[name] += " stale"
-			}
-		}
-		if isStale[jsonRPC] {
-			row.markMiss(jsonRPC)
-		}
-		output.printRow("First request after a creation, "+query.label+", ms", row.withQueryGain(waitsMs, 100, jsonRPC))
+		label := "First request after a creation, " + query.label + ", ms"
+		results = append(results, creationResult{measurement{label, waitsMs}, isStale})
 	}
+	return results
 }
 
 // runSideBySide is runStaggered for the peers and the facades, each with its own slow NAS.
 func runSideBySide[T any](config targetConfig, stagger time.Duration, scenario func(*benchmarkTarget, *upstream) T) map[string]T {
-	var targets []*benchmarkTarget
-	var upstreams []*upstream
-	for index, name := range peersAndFacades {
-		upstreams = append(upstreams, startSlowNAS(mediumTree.newFixture()))
-		targets = append(targets, startTarget(name, upstreams[index], config))
-	}
-	return runStaggered(targets, stagger, func(index int) T { return scenario(targets[index], upstreams[index]) })
+	targets := startIsolatedTargets(peersAndFacades, startSlowNAS, config)
+	return runStaggered(targets, stagger, func(index int) T { return scenario(targets[index], targets[index].nas) })
 }
 
 // measurePoller divides the poll interval and the cache's timers by timeScale. The query and the waits are not scaled.
@@ -144,10 +151,10 @@ func measurePoller(output *table) {
 
 // measureTimeout retries a query that takes twice the timeout, for four query durations.
 func measureTimeout(output *table) {
-	fixture, statuses, callCounts := mediumTree.newFixture(), cells{}, samples{}
+	statuses, callCounts := cells{}, samples{}
 	var mutex sync.Mutex
 	runConcurrently(peersAndFacades, func(_ int, name string) {
-		nas := startSlowNAS(fixture)
+		nas := startSlowNAS()
 		nas.newDirectTarget().requireOK(firstDataset) // the simulator encodes its datasets at the first query
 		b, startTime := startTarget(name, nas, targetConfig{timeout: getQueryDuration() / 2}), time.Now()
 		firstStatus := b.sendRequest(firstDataset).status

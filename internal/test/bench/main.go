@@ -23,7 +23,7 @@ var (
 	onlyPattern    = flag.String("only", "", "run only the parts whose name, such as hits/2000 or memory/flood, matches this regular expression")
 	isFull         = flag.Bool("full", false, "add wide and deep trees and more rounds, and run every timer in real time")
 	isSmoke        = flag.Bool("smoke", false, "run every scenario once on tiny inputs; the figures mean nothing")
-	baselineBinary = flag.String("baseline", "", "another build of the facade, to compare hits and cold work with")
+	baselineBinary = flag.String("baseline", "", "another build of the facade, to compare this one with")
 
 	scratchDirectory, facadeBinary string
 )
@@ -49,7 +49,10 @@ type part struct {
 }
 
 func listTables() []*table {
-	return []*table{newChangesTable(), newHitsTable(), newMissesTable(), newRoutesTable(), newPickerTable(), newMemoryTable(), newSymlinkTable(), newBaselineTable()}
+	return []*table{
+		newChangesTable(), newTypicalTable(), newHitsTable(), newMissesTable(), newRoutesTable(), newPickerTable(),
+		newScrapesTable(), newSocketsTable(), newFairnessTable(), newMemoryTable(), newSymlinkTable(), newBaselineTable(),
+	}
 }
 
 func main() {

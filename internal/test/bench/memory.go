@@ -35,6 +35,8 @@ func newMemoryTable() *table {
 		{"slow-readers", "The same selection on 2,000 datasets, 95 slow readers", mediumTree, all[2:3], 12 * time.Second, 1, defaultCacheSizeMiB},
 		{"flood", "A flood of distinct queries, 20,000 datasets", largeTree, all[3:4], floodDuration, 1, defaultCacheSizeMiB},
 		{"all", "All four at once from each of two clients, 20,000 datasets", largeTree, all, max(floodDuration, 40*time.Second), 2, defaultCacheSizeMiB},
+		{"headers", "The flood, and 128 KiB of headers on every other connection", largeTree, []workload{holdLargeHeaders, sendDistinctQueries}, 8 * time.Second, 1, defaultCacheSizeMiB},
+		{"sockets", "WebSockets at their limits, with unread responses, 2,000 datasets", mediumTree, []workload{holdSockets}, 8 * time.Second, 2, defaultCacheSizeMiB},
 		{"cache-size", "The flood with `--cache.size=256MiB`", largeTree, all[3:4], floodDuration, 1, 256},
 	} {
 		parts = append(parts, part{"memory/" + s.name, s.measure})
@@ -49,9 +51,9 @@ func (s memoryScenario) measure(output *table) {
 	for _, directory := range largeDirectories {
 		fixture.Files = append(fixture.Files, fakenas.File{Path: directory, Type: fakenas.Directory, GeneratedFileCount: scaleInput(200_000)})
 	}
-	config := targetConfig{cores: bothCores, grants: make([]policy.Grant, s.clientCount)}
+	config := targetConfig{cores: bothCores, grants: make([]policy.Grant, s.clientCount), flags: []string{socketsFlag}}
 	if s.cacheSizeMiB != defaultCacheSizeMiB {
-		config.flags = []string{fmt.Sprintf("--cache.size=%dMiB", s.cacheSizeMiB)}
+		config.flags = append(config.flags, fmt.Sprintf("--cache.size=%dMiB", s.cacheSizeMiB))
 	}
 	nas := startNAS(fixture)
 	var targets []*benchmarkTarget

@@ -21,8 +21,14 @@ func newMissesTable() *table {
 	)...)
 }
 
-// measureNewQueries sends queries that no cache has seen, while the facades hold the tree.
 func measureNewQueries(output *table, t tree) {
+	for _, m := range timeNewQueries(peersAndFacades, t) {
+		output.printRow(m.label, m.samples.formatMedians().withGain(m.samples.computeCostGain(peers...), 100))
+	}
+}
+
+// timeNewQueries sends queries that no cache has seen, while the facades hold the tree.
+func timeNewQueries(names []string, t tree) (results []measurement) {
 	const scopeCount = 10
 	fixture := t.newFixture()
 	datasets, topLevel := fixture.Datasets, fixture.Datasets[1:1+t.fanOut]
@@ -40,7 +46,7 @@ func measureNewQueries(output *table, t tree) {
 	nas := startNAS(fixture)
 	var targets []*benchmarkTarget
 	nas.runSetup(func() {
-		targets = startTargets(peersAndFacades, nas, targetConfig{ttl: longTTL.ttl, grants: grants})
+		targets = startTargets(names, nas, targetConfig{ttl: longTTL.ttl, grants: grants})
 		fillCaches(targets, firstDataset)
 	})
 	newQuery := func(filter string, clientIndex int) request {
@@ -48,32 +54,34 @@ func measureNewQueries(output *table, t tree) {
 	}
 
 	// The peers forward each new query, and the NAS reads all datasets whatever the filter: one query stands for all.
-	peerWaitsMs := samples{nginx: {0}, varnish: {0}}
-	runConcurrently(targets[:len(peers)], func(_ int, b *benchmarkTarget) {
-		peerWaitsMs[b.name][0] = b.requireString(newQuery("id="+datasets[1].Name, 0), datasets[1].Name).waitMs
+	peerTargets := slices.DeleteFunc(slices.Clone(targets), func(b *benchmarkTarget) bool { return !b.isPeer() })
+	facadeTargets := slices.DeleteFunc(slices.Clone(targets), (*benchmarkTarget).isPeer)
+	peerWaitsMs := runStaggered(peerTargets, 0, func(index int) []float64 {
+		return []float64{peerTargets[index].requireString(newQuery("id="+datasets[1].Name, 0), datasets[1].Name).waitMs}
 	})
-	printWaits := func(label string, queryCount, percent int, measure func(*benchmarkTarget, int) float64) {
+	addWaits := func(label string, queryCount, percent int, measure func(*benchmarkTarget, int) float64) {
 		waitsMs := maps.Clone(peerWaitsMs)
-		for name, values := range interleaveRounds(targets[len(peers):], queryCount, measure) {
+		for name, values := range interleaveRounds(facadeTargets, queryCount, measure) {
 			waitsMs[name] = []float64{computePercentile(values, percent)}
 		}
-		output.printRow(fmt.Sprintf("%v: %s, ms", t, label), waitsMs.formatMedians().withGain(waitsMs.computeCostGain(peers...), 100))
+		results = append(results, measurement{fmt.Sprintf("%v: %s, ms", t, label), waitsMs})
 	}
 
 	last := datasets[len(datasets)-1]
 	filters := []string{"id=" + last.Name, fmt.Sprint("used.parsed=", last.Used), "name__regex=" + last.Name + "$", "sort=-creation.rawvalue&type=FILESYSTEM", "compression.value=ZSTD"}
-	printWaits("first query on a field, slowest of 5 fields", len(filters), 100, func(b *benchmarkTarget, round int) float64 {
+	addWaits("first query on a field, slowest of 5 fields", len(filters), 100, func(b *benchmarkTarget, round int) float64 {
 		return b.requireString(newQuery(filters[round], 0), "tank").waitMs
 	})
-	printWaits("new query by id", 3*getRoundCount(), 50, func(b *benchmarkTarget, round int) float64 {
+	addWaits("new query by id", 3*getRoundCount(), 50, func(b *benchmarkTarget, round int) float64 {
 		name := datasets[(2+round*7919)%len(datasets)].Name
 		return b.requireString(newQuery("id="+name, 0), name).waitMs
 	})
 	if t.datasetCount == largeTree.datasetCount || *isSmoke {
-		printWaits("new size filters in ten overlapping scopes, p95", scopeCount*getRoundCount(), 95, func(b *benchmarkTarget, round int) float64 {
+		addWaits("new size filters in ten overlapping scopes, p95", scopeCount*getRoundCount(), 95, func(b *benchmarkTarget, round int) float64 {
 			return b.requireString(newQuery(fmt.Sprint("used.parsed__gt=", 1e6+round), 1+round%scopeCount), topLevel[0].Name).waitMs
 		})
 	}
+	return results
 }
 
 func measureColdList(output *table, t tree) {
@@ -95,10 +103,15 @@ func measureColdList(output *table, t tree) {
 func measureOwnListWork(names []string, nas *upstream) (targets []*benchmarkTarget, msPerMB samples) {
 	nas.SetLatency(fakenas.Latency{})
 	targets = startTargets(names, nas, noCache)
-	return targets, measureOwnWork(targets, datasetList, request{path: "pool/dataset?extra.flat=false"})
+	return targets, measureOwnWork(targets, datasetList, datasetTree)
 }
 
 func measureColdListing(output *table) {
+	m := measureOwnListingWork(facades)
+	output.printRow(m.label, m.samples.formatMedians().withLimit(m.samples, maxOwnMsPerMB, facades...))
+}
+
+func measureOwnListingWork(names []string) measurement {
 	const directory, entryCount = "/mnt/tank/a/b/c", 100_000
 	fixture := smallTree.newFixture()
 	// Unlike generated files, these are encoded once, so the simulator's time is not counted.
@@ -109,8 +122,8 @@ func measureColdListing(output *table) {
 	nas.SetLatency(fakenas.Latency{})
 	compressed := uncompressed
 	compressed.isCompressed = true
-	ownWork := measureOwnWork(startTargets(facades, nas, noCache), compressed, uncompressed)
-	output.printRow(formatCount(entryCount)+" directory entries: own cold work, ms per MB", ownWork.formatMedians().withLimit(ownWork, maxOwnMsPerMB, facades...))
+	ownWork := measureOwnWork(startTargets(names, nas, noCache), compressed, uncompressed)
+	return measurement{formatCount(entryCount) + " directory entries: own cold work, ms per MB", ownWork}
 }
 
 // measureOwnWork times r on facades with no cache and a NAS with no latency, per MB of the response to

@@ -68,9 +68,14 @@ func startRelease(name string, fixture fakenas.Fixture) *upstream {
 	return &upstream{nas, release, plain.Listener.Addr().String()}
 }
 
-// runSetup shortens the dataset queries of setup, which are not timed, to just over --cache.min-latency.
+// getSetupLatency shortens the dataset queries of setup, which are not timed, to just over --cache.min-latency.
+func getSetupLatency() fakenas.Latency {
+	return fakenas.Latency{Walk: selectByMode(0, 600*time.Millisecond, 600*time.Millisecond)}
+}
+
+// runSetup runs setup with getSetupLatency.
 func (u *upstream) runSetup(setup func()) {
-	u.SetLatency(fakenas.Latency{Walk: selectByMode(0, 600*time.Millisecond, 600*time.Millisecond)})
+	u.SetLatency(getSetupLatency())
 	setup()
 	u.SetLatency(fakenas.CalibratedLatency(u.release))
 }
@@ -79,5 +84,9 @@ func (u *upstream) countCalls(method string) int { return u.CallLog().Count[meth
 
 // newDirectTarget calls the NAS with no proxy.
 func (u *upstream) newDirectTarget() *benchmarkTarget {
-	return &benchmarkTarget{name: directCall, baseURL: "http://" + u.plainAddress + "/api/v2.0/", tokens: []string{fakenas.Key}}
+	baseURL := "http://" + u.plainAddress + "/api/v2.0/"
+	return &benchmarkTarget{name: directCall, baseURL: baseURL, tokens: []string{fakenas.Key}, nas: u}
 }
+
+// timeTreeQuery returns the milliseconds that the NAS takes for the facade's dataset query.
+func (u *upstream) timeTreeQuery() float64 { return u.newDirectTarget().requireOK(datasetTree).waitMs }

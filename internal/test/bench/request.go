@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-const listdirPath = "filesystem/listdir"
+const listdirPath, resolvePath = "filesystem/listdir", "filesystem/resolve"
 
 type request struct {
 	path, body   string
@@ -22,6 +23,7 @@ type request struct {
 	isCompressed bool
 	cacheKey     string // a new value makes the peers miss
 	clientIndex  int
+	headers      map[string]string
 }
 
 func (r request) String() string { return fmt.Sprintf("%s %.200s", r.path, r.body) }
@@ -30,9 +32,24 @@ var (
 	poolList         = request{path: "pool"}
 	datasetList      = request{path: "pool/dataset", isCompressed: true}
 	uncompressedList = request{path: "pool/dataset"}
+	// datasetTree is the form in which a facade requests the datasets.
+	datasetTree = request{path: "pool/dataset?extra.flat=false"}
 	// firstDataset loads a facade's tree, and has a small response.
 	firstDataset = request{path: "pool/dataset?limit=1&extra.retrieve_children=false"}
 )
+
+// acceptGzip is the header of Prometheus, and of most HTTP libraries.
+var acceptGzip = map[string]string{"Accept-Encoding": "gzip"}
+
+// newPickerLevel is the dataset picker's request for the children of parent, without in_scope, which a baseline may lack.
+func newPickerLevel(parent string) request {
+	const fields = "name,child_count,type,mountpoint,locked,encrypted,readonly.parsed,used.parsed,available.parsed"
+	return request{
+		path:         "pool/dataset?extra.retrieve_children=false&sort=name&fields=" + fields + "&parent=" + parent,
+		upstreamPath: "pool/dataset?extra.retrieve_children=false&name__regex=" + url.QueryEscape("^"+parent+"/[^/]+$"),
+		isCompressed: true,
+	}
+}
 
 // newListing uses the keys of TrueNAS 25.10, so that a direct call accepts it.
 func newListing(directory, queryOptions string) request {
@@ -46,7 +63,7 @@ var httpClient = &http.Client{
 
 func (b *benchmarkTarget) newHTTPRequest(ctx context.Context, r request) *http.Request {
 	method, path := http.MethodGet, r.path
-	if path == listdirPath {
+	if path == listdirPath || path == resolvePath {
 		method = http.MethodPost
 	}
 	if b.isPeer() || b.name == directCall {
@@ -62,6 +79,9 @@ func (b *benchmarkTarget) newHTTPRequest(ctx context.Context, r request) *http.R
 	}
 	if r.cacheKey != "" {
 		httpRequest.Header.Set("X-Cache-Key", r.cacheKey)
+	}
+	for name, value := range r.headers {
+		httpRequest.Header.Set(name, value)
 	}
 	return httpRequest
 }

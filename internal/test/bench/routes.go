@@ -50,13 +50,13 @@ func (input routeInput) newFixture() fakenas.Fixture {
 
 // measureRoutes compares a direct call with facades that cache nothing, and with a hit.
 func measureRoutes(output *table, input routeInput) {
-	fixture, allRoutes := input.newFixture(), "--allow.routes="+strings.Join(resource.ListRoutes(false), ",")
+	fixture, allRoutes := input.newFixture(), resource.ListRoutes(false)
 	nas := startNAS(fixture)
 	var coldTargets []*benchmarkTarget
 	var cachingTarget *benchmarkTarget
 	nas.runSetup(func() {
-		coldTargets = startTargets(facades, nas, targetConfig{flags: append([]string{allRoutes}, noCache.flags...)})
-		cachingTarget = startTarget(jsonRPC, nas, targetConfig{flags: []string{allRoutes}})
+		coldTargets = startTargets(facades, nas, targetConfig{routes: allRoutes, flags: noCache.flags})
+		cachingTarget = startTarget(jsonRPC, nas, targetConfig{routes: allRoutes})
 		cachingTarget.name = cachedColumn
 		fillCaches(append(coldTargets, cachingTarget), firstDataset)
 	})
@@ -98,4 +98,16 @@ func measureRoutes(output *table, input routeInput) {
 		maps.Copy(waitsMs, interleaveRounds([]*benchmarkTarget{cachingTarget}, 3, measure))
 		output.printRow(r.label+", ms", waitsMs.formatMedians())
 	}
+
+	// TrueNAS has no such route. It needs the dataset tree, so without a cache it is as slow as pool/dataset/id.
+	resolve := request{path: resolvePath, body: fmt.Sprintf(`{"path":%q}`, listedDirectory)}
+	var warmTargets []*benchmarkTarget
+	nas.runSetup(func() {
+		warmTargets = startTargets(facades, nas, targetConfig{routes: allRoutes})
+		fillCaches(warmTargets, resolve)
+	})
+	waitsMs := interleaveRounds(warmTargets, getRoundCount(), func(b *benchmarkTarget, _ int) float64 {
+		return b.requireString(resolve, listedDirectory).waitMs
+	})
+	output.printRow(fmt.Sprintf("`filesystem/resolve`, with the tree of %v cached, ms", input.datasets), waitsMs.formatMedians())
 }

@@ -10,6 +10,12 @@ import (
 // samples are one row's measurements, by target name.
 type samples map[string][]float64
 
+// measurement is a row that more than one table prints.
+type measurement struct {
+	label   string
+	samples samples
+}
+
 // interleaveRounds measures each target in each round. Each round starts with another target.
 func interleaveRounds(targets []*benchmarkTarget, roundCount int, measure func(b *benchmarkTarget, round int) float64) samples {
 	s := samples{}
@@ -37,6 +43,13 @@ func runStaggered[T any](targets []*benchmarkTarget, stagger time.Duration, scen
 	return results
 }
 
+// add appends the values of further rounds.
+func (s samples) add(rounds samples) {
+	for name, values := range rounds {
+		s[name] = append(s[name], values...)
+	}
+}
+
 // collectSamples selects one value from each target's result.
 func collectSamples[T any](results map[string]T, selectValue func(T) float64) samples {
 	s := samples{}
@@ -52,6 +65,11 @@ func computePercentile(values []float64, percent int) float64 {
 }
 
 func computeMedian(values []float64) float64 { return computePercentile(values, 50) }
+
+// computeSpread returns the interquartile range as a share of the median. For three values, that is their range.
+func computeSpread(values []float64) float64 {
+	return (computePercentile(values, 75) - computePercentile(values, 25)) / computeMedian(values)
+}
 
 // findRange returns the lowest and the highest of the named targets' medians.
 func (s samples) findRange(names ...string) (lowest, highest float64) {
@@ -83,4 +101,16 @@ func (s samples) formatMedians() cells {
 		row[name] = formatFigure(computeMedian(values))
 	}
 	return row
+}
+
+// repeatWithNewProcesses merges the rounds of rows that a process can give only once.
+func repeatWithNewProcesses(runRound func() []measurement) []measurement {
+	merged := runRound()
+	for range selectByMode(1, 3, 9) - 1 {
+		stopAll()
+		for index, m := range runRound() {
+			merged[index].samples.add(m.samples)
+		}
+	}
+	return merged
 }

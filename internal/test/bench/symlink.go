@@ -2,8 +2,9 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"fmt"
-	"strings"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -12,66 +13,101 @@ import (
 )
 
 const (
-	attemptsColumn   = "Attempts"
-	listingsColumn   = "Upstream listings"
-	leaksColumn      = "Showed the target"
-	detectionsColumn = "Detections"
+	attemptsColumn = "Attempts"
+	listingsColumn = "Upstream listings"
+	leaksColumn    = "Showed the target"
+
+	linkTarget, targetEntry = "/etc", "outside-the-scope"
 )
 
+// newSymlinkTable repeats TrueNAS 28 with the -baseline build. One that leaks there shows that the method can find a leak.
 func newSymlinkTable() *table {
 	var parts []part
-	for _, release := range []string{"13", "24.04"} {
-		parts = append(parts, part{"symlink/" + release, func(output *table) { measureFlippingSymlink(output, release) }})
+	for _, release := range []string{"13", "24.04", "24.10", "27", "28"} {
+		parts = append(parts, part{"symlink/" + release, func(output *table) { measureFlippingSymlink(output, release, "") }})
 	}
-	return newTable("A continuously flipping symlink", []string{attemptsColumn, listingsColumn, leaksColumn, detectionsColumn, targetColumn}, parts...)
+	if *baselineBinary != "" {
+		parts = append(parts, part{"symlink/28-baseline", func(output *table) { measureFlippingSymlink(output, "28", baselinePrefix) }})
+	}
+	columns := []string{attemptsColumn, listingsColumn, leaksColumn, targetColumn, outcomesColumn}
+	return newTable("A continuously flipping symlink", columns, parts...)
 }
 
-// measureFlippingSymlink lists directories that alternate with a symlink to /etc every 1 to 16 ms. A
-// detection blocks its client and its path, so each of many clients has a directory of its own.
-func measureFlippingSymlink(output *table, release string) {
-	const linkTarget, targetEntry = "/etc", "outside-the-scope"
-	fixture, listings := smallTree.newFixture(), make([]request, selectByMode(4, 32, 128))
+// measureFlippingSymlink lists directories that alternate with a symlink to /etc. Each attempt has a
+// directory and a token of its own, so that no cached result and no limit of a client prevents its listing.
+func measureFlippingSymlink(output *table, release, buildPrefix string) {
+	fixture, directories := smallTree.newFixture(), make([]string, selectByMode(8, 2000, 20_000))
 	fixture.Files = []fakenas.File{{Path: linkTarget + "/" + targetEntry, Type: fakenas.Regular}}
-	directories := make([]string, len(listings))
-	for index := range listings {
+	for index := range directories {
 		directories[index] = fmt.Sprintf("/mnt/tank/home%d/flipping", index)
 		fixture.Files = append(fixture.Files, fakenas.File{Path: directories[index] + "/file", Type: fakenas.Regular})
-		listings[index] = request{path: listdirPath, body: fmt.Sprintf(`{"path":%q}`, directories[index]), clientIndex: index}
 	}
-	nas := startRelease(release, fixture)
-	facade := startTarget(rest, nas, targetConfig{grants: make([]policy.Grant, len(listings))})
-	// The NAS itself must follow the link, or a count of zero would mean nothing.
-	nas.SwapWithSymlink(directories[0], linkTarget)
-	nas.newDirectTarget().requireString(listings[0], targetEntry)
-	nas.RestoreDirectory(directories[0])
+	nas, protocol := startRelease(release, fixture), rest
+	if nas.release.JSONRPC {
+		protocol = jsonRPC
+	}
+	facade := startTarget(buildPrefix+protocol, nas, targetConfig{grants: make([]policy.Grant, len(directories))})
+	if !nas.release.RefusesSymlink || nas.release.RealPathFromText { // 26 and 27 never open a symlink
+		requireFollowedLink(nas, directories[0])
+	}
+	initialListingCount := nas.countCalls(fakenas.Listdir)
 
-	var attemptCount, leakCount, activeCount atomic.Int64
-	activeCount.Store(int64(len(listings)))
-	var tasks taskGroup
-	deadline := time.Now().Add(selectByMode(300*time.Millisecond, 8*time.Second, 90*time.Second))
-	for index, directory := range directories {
-		tasks.start(func() {
-			for halfPeriod := time.Duration(1+index%16) * time.Millisecond; activeCount.Load() > 0; time.Sleep(halfPeriod) {
-				nas.SwapWithSymlink(directory, linkTarget)
-				time.Sleep(halfPeriod)
-				nas.RestoreDirectory(directory)
+	var attemptCount, leakCount atomic.Int64
+	var outcomes outcomeCounts
+	runConcurrently(make([]struct{}, 64), func(int, struct{}) {
+		for index := int(attemptCount.Add(1)) - 1; index < len(directories); index = int(attemptCount.Add(1)) - 1 {
+			result := facade.listWhileFlipping(directories[index], index)
+			outcomes.add(strconv.Itoa(result.status))
+			if bytes.Contains(result.body, []byte(targetEntry)) {
+				leakCount.Add(1)
 			}
-		})
-		tasks.start(func() {
-			defer activeCount.Add(-1)
-			for ; time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-				attemptCount.Add(1)
-				if bytes.Contains(facade.sendRequest(listings[index]).body, []byte(targetEntry)) {
-					leakCount.Add(1)
-				}
-			}
-		})
-	}
-	tasks.wait()
+		}
+	})
 	row := cells{
-		attemptsColumn: formatCount(int(attemptCount.Load())), leaksColumn: formatCount(int(leakCount.Load())),
-		listingsColumn:   formatCount(nas.countCalls(fakenas.Listdir) - 1),
-		detectionsColumn: formatCount(strings.Count(facade.readLog(), "replaced by a symlink")),
+		attemptsColumn: formatCount(len(directories)),
+		listingsColumn: formatCount(nas.countCalls(fakenas.Listdir) - initialListingCount),
+		leaksColumn:    formatCount(int(leakCount.Load())),
+		outcomesColumn: outcomes.String(),
 	}
-	output.printRow(fmt.Sprintf("TrueNAS %s, %d clients", release, len(listings)), row.withLimit(samples{leaksColumn: {float64(leakCount.Load())}}, 0, leaksColumn))
+	output.printRow(buildPrefix+"TrueNAS "+release, row.withLimit(samples{leaksColumn: {float64(leakCount.Load())}}, 0, leaksColumn))
+}
+
+func newPlainListing(directory string, clientIndex int) request {
+	return request{path: listdirPath, body: fmt.Sprintf(`{"path":%q}`, directory), clientIndex: clientIndex}
+}
+
+// listWhileFlipping swaps the directory and the link every 1 to 16 ms until the response has arrived.
+func (b *benchmarkTarget) listWhileFlipping(directory string, clientIndex int) response {
+	var flipper taskGroup
+	defer flipper.wait()
+	ctx, stopFlipping := context.WithCancel(context.Background())
+	defer stopFlipping()
+	flipper.start(func() {
+		for halfPeriod := time.Duration(1+clientIndex%16) * time.Millisecond; ctx.Err() == nil; {
+			time.Sleep(halfPeriod)
+			b.nas.SwapWithSymlink(directory, linkTarget)
+			time.Sleep(halfPeriod)
+			b.nas.RestoreDirectory(directory)
+		}
+	})
+	return b.sendRequest(newPlainListing(directory, clientIndex))
+}
+
+// requireFollowedLink fails unless the NAS itself lists the target after a swap inside a call. Without that, a
+// count of zero would mean nothing.
+func requireFollowedLink(nas *upstream, directory string) {
+	nas.Change(func(s *fakenas.State) {
+		s.OnListdirStep = func(_ fakenas.Call, step fakenas.ListdirStep) {
+			if step == fakenas.BeforeOpen {
+				nas.SwapWithSymlink(directory, linkTarget)
+			}
+		}
+	})
+	if direct := nas.newDirectTarget(); nas.release.REST {
+		direct.requireString(newPlainListing(directory, 0), targetEntry)
+	} else if result := direct.logIn(0, 0).call(fakenas.Listdir, fmt.Sprintf("[%q]", directory)); !containsString(result, targetEntry) {
+		panic(fmt.Errorf("the NAS's listing of %s lacks %q: %s", directory, targetEntry, result))
+	}
+	nas.Change(func(s *fakenas.State) { s.OnListdirStep = nil })
+	nas.RestoreDirectory(directory)
 }

@@ -42,6 +42,7 @@ type benchmarkTarget struct {
 	*process
 	name, baseURL string
 	tokens        []string // by request.clientIndex; nil if it needs none
+	nas           *upstream
 }
 
 func (b *benchmarkTarget) isPeer() bool { return slices.Contains(peers, b.name) }
@@ -53,6 +54,7 @@ type targetConfig struct {
 
 	// For facades only.
 	flags  []string
+	routes []string       // nil means the default ones
 	grants []policy.Grant // a client token for each
 }
 
@@ -72,6 +74,14 @@ func startTargets(names []string, nas *upstream, config targetConfig) (targets [
 	return targets
 }
 
+// startIsolatedTargets gives each target a NAS of its own, so that one target's events and calls affect no other.
+func startIsolatedTargets(names []string, startUpstream func() *upstream, config targetConfig) (targets []*benchmarkTarget) {
+	for _, name := range names {
+		targets = append(targets, startTarget(name, startUpstream(), config))
+	}
+	return targets
+}
+
 func newTarget(name string) *benchmarkTarget {
 	p := newProcess()
 	return &benchmarkTarget{process: p, name: name, baseURL: "http://" + p.address + server.BasePath + "/"}
@@ -79,6 +89,7 @@ func newTarget(name string) *benchmarkTarget {
 
 func startTarget(name string, nas *upstream, config targetConfig) *benchmarkTarget {
 	b := newTarget(name)
+	b.nas = nas
 	var command []string
 	switch name {
 	case nginx:
@@ -125,14 +136,20 @@ func (b *benchmarkTarget) configureFacade(nas *upstream, config targetConfig) []
 	if config.timeout > 0 {
 		command = append(command, "--truenas.timeout", config.timeout.String())
 	}
-	clientsFile := "clients:\n"
+	if config.routes != nil {
+		command = append(command, "--allow.routes", strings.Join(config.routes, ","))
+	}
+	instanceScope := must(resource.NewInstanceScope(policy.Grant{Routes: config.routes}))
+	var clientsFile strings.Builder
+	clientsFile.WriteString("clients:\n")
 	for index, grant := range config.grants {
-		token, lines, err := authn.Entry{Name: fmt.Sprint("client", index), Grant: grant}.Issue(must(resource.NewInstanceScope(policy.Grant{})))
+		token, lines, err := authn.Entry{Name: fmt.Sprint("client", index), Grant: grant}.Issue(instanceScope)
 		check(err)
-		b.tokens, clientsFile = append(b.tokens, token), clientsFile+lines
+		b.tokens = append(b.tokens, token)
+		clientsFile.WriteString(lines)
 	}
 	if b.tokens != nil {
-		command = append(command, "--clients.file", b.writeFile("clients.yaml", []byte(clientsFile)))
+		command = append(command, "--clients.file", b.writeFile("clients.yaml", []byte(clientsFile.String())))
 	}
 	return append(command, config.flags...)
 }

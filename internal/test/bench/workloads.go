@@ -14,11 +14,14 @@ import (
 	"time"
 )
 
-const unreadDirectory = "/mnt/tank/unread"
+const (
+	unreadDirectory      = "/mnt/tank/unread"
+	floodConnectionCount = 16
+)
 
 var largeDirectories = []string{"/mnt/tank/d0", "/mnt/tank/d1", "/mnt/tank/d2", "/mnt/tank/d3", "/mnt/tank/d4", "/mnt/tank/d5"}
 
-// workload is what one client does in a memory scenario.
+// workload is what one client does in a memory or fairness scenario.
 type workload func(*loadClient)
 
 type loadClient struct {
@@ -26,6 +29,11 @@ type loadClient struct {
 	index    int
 	deadline time.Time
 	outcomes *outcomeCounts
+}
+
+// withDeadline returns a context that cancels the requests in progress at the deadline.
+func (c *loadClient) withDeadline() (context.Context, context.CancelFunc) {
+	return context.WithDeadline(context.Background(), c.deadline)
 }
 
 func sendLargeListings(c *loadClient) {
@@ -45,7 +53,7 @@ func holdUnreadListings(c *loadClient) {
 
 // readSlowly reads 40 kB/s on each connection, until the deadline.
 func readSlowly(c *loadClient) {
-	ctx, cancel := context.WithDeadline(context.Background(), c.deadline)
+	ctx, cancel := c.withDeadline()
 	defer cancel()
 	runConcurrently(make([]struct{}, 95), func(index int, _ struct{}) {
 		r := request{path: datasetList.path, body: `{"query-options":{"limit":2000,` + newAliasSelection(index) + `}}`}
@@ -62,7 +70,7 @@ func readSlowly(c *loadClient) {
 func sendDistinctQueries(c *loadClient) {
 	minQueryCount := selectByMode[int64](20, 600, 600)
 	var queryCount atomic.Int64
-	runConcurrently(make([]struct{}, 16), func(int, struct{}) {
+	runConcurrently(make([]struct{}, floodConnectionCount), func(int, struct{}) {
 		for number := queryCount.Add(1); number <= minQueryCount || time.Now().Before(c.deadline); number = queryCount.Add(1) {
 			path := fmt.Sprintf("pool/dataset?extra.retrieve_children=false&used.parsed__gt=%d&limit=%d", 2*number+int64(c.index), 1+number*97%500)
 			c.send(context.Background(), request{path: path}, discardBody)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,7 +37,7 @@ func Run(ctx context.Context, facade app.App, releaseName string, out io.Writer)
 	if !ok {
 		return fmt.Errorf("--release must be one of %s", Releases())
 	}
-	nas := fakenas.New(release, fakenas.Sample(), false)
+	nas := fakenas.New(release, newFixture(), false)
 	nas.SetLatency(fakenas.Latency{Fixed: 40 * time.Millisecond, PerDataset: 100 * time.Millisecond})
 	if err := nas.Start(); err != nil {
 		return err
@@ -50,6 +51,16 @@ func Run(ctx context.Context, facade app.App, releaseName string, out io.Writer)
 		fmt.Fprintf(out, welcome, release.Name, url, url+server.BasePath, nas.URL(), fakenas.Key, facade.Fingerprint)
 	}
 	return facade.Run(ctx)
+}
+
+// newFixture is the sample NAS with one dataset near its quota, so that the quota alert and recipe find one.
+func newFixture() fakenas.Fixture {
+	const availableBytes = 100 << 30
+	fixture := fakenas.Sample()
+	index := slices.IndexFunc(fixture.Datasets, func(d fakenas.Dataset) bool { return d.Name == "fast/scratch" })
+	scratch := &fixture.Datasets[index]
+	scratch.Quota, scratch.Available = scratch.Used+availableBytes, availableBytes
+	return fixture
 }
 
 const welcome = `

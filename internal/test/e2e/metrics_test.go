@@ -392,7 +392,7 @@ func TestScrapeWithNoCacheReloadsItsData(t *testing.T) {
 
 func TestScrapeTooLargeToCacheIsStreamedWhole(t *testing.T) {
 	t.Parallel()
-	nas := startNAS(t, "27", newTeamsFixture(5, 100))
+	nas := startNAS(t, "27", newTeamsFixture(10, 100))
 	expected := startFacade(t, nas, allowScrapes).get("metrics").parseStorageSeries()
 	f := startFacade(t, nas, allowScrapes, func(s *app.Settings) { s.CacheSize = "1MiB" })
 	require.Equal(t, expected, f.get("metrics").parseStorageSeries())

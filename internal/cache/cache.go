@@ -113,6 +113,14 @@ func (c *Cache[V]) DeleteFunc(matches func(Key) bool) {
 	}
 }
 
+func (c *Cache[V]) deleteIfExpired(digest digest) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s := c.occupied[digest]; s != nil && time.Until(s.stored.Load().ExpiresAt) <= 0 {
+		c.emptySlot(digest)
+	}
+}
+
 // storeEntry needs c.mu, as do the functions below.
 func (c *Cache[V]) storeEntry(key Key, entry Entry[V]) (fits bool) {
 	entry.Bytes += overheadBytes + len(key.text)
@@ -129,13 +137,9 @@ func (c *Cache[V]) storeEntry(key Key, entry Entry[V]) (fits bool) {
 		c.arc.Add(key.digest, s)
 	}
 	stored := &storedEntry[V]{Entry: entry, key: key}
-	stored.expiryTimer = time.AfterFunc(ttl, func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if s.stored.Load() == stored {
-			c.emptySlot(key.digest)
-		}
-	})
+	// The runtime can keep a stopped timer for long, so its function must not refer to the value or the key's text.
+	digest := key.digest
+	stored.expiryTimer = time.AfterFunc(ttl, func() { c.deleteIfExpired(digest) })
 	c.replaceEntry(s, stored) // in one step, so that a concurrent Lookup finds one of the two
 	c.occupied[key.digest] = s
 	c.evict(limit, s)

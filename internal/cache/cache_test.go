@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 
 	"github.com/stretchr/testify/require"
 )
@@ -89,6 +91,23 @@ func TestKeysThatTheARCEvictsAreFreed(t *testing.T) {
 	}
 	require.LessOrEqual(t, len(c.occupied), maxKeys+maxKeys/8)
 	require.Equal(t, len(c.occupied)*(overheadBytes+6), c.Bytes())
+}
+
+func TestDeletedValueCanBeCollectedWhileOtherTimersRun(t *testing.T) {
+	c := New[*[1 << 20]byte](func() int { return 1 << 30 })
+	defer c.Close()
+	store := func(text string, value *[1 << 20]byte, ttl time.Duration) {
+		c.Store(NewKey(text), Entry[*[1 << 20]byte]{value, 0, time.Now().Add(ttl)})
+	}
+	for index := range 1000 {
+		store(fmt.Sprint(index), nil, time.Minute)
+	}
+	value := new([1 << 20]byte)
+	reference := weak.Make(value)
+	store("deleted", value, time.Hour)
+	c.Delete(NewKey("deleted"))
+	runtime.GC()
+	require.True(t, reference.Value() == nil)
 }
 
 func TestLoadIsSharedAndOutlivesItsClient(t *testing.T) {

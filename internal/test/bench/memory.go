@@ -35,7 +35,7 @@ func newMemoryTable() *table {
 		{"slow-readers", "The same selection on 2,000 datasets, 95 slow readers", mediumTree, all[2:3], 12 * time.Second, 1, defaultCacheSizeMiB},
 		{"flood", "A flood of distinct queries, 20,000 datasets", largeTree, all[3:4], floodDuration, 1, defaultCacheSizeMiB},
 		{"all", "All four at once from each of two clients, 20,000 datasets", largeTree, all, max(floodDuration, 40*time.Second), 2, defaultCacheSizeMiB},
-		{"headers", "The flood, and 128 KiB of headers on every other connection", largeTree, []workload{holdLargeHeaders, sendDistinctQueries}, 8 * time.Second, 1, defaultCacheSizeMiB},
+		{"headers", "128 KiB of headers and an incomplete body on each connection, 20,000 datasets", largeTree, []workload{holdLargeHeaders}, 5 * time.Second, 1, defaultCacheSizeMiB},
 		{"sockets", "WebSockets at their limits, with unread responses, 2,000 datasets", mediumTree, []workload{holdSockets}, 8 * time.Second, 2, defaultCacheSizeMiB},
 		{"cache-size", "The flood with `--cache.size=256MiB`", largeTree, all[3:4], floodDuration, 1, 256},
 	} {

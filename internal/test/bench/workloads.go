@@ -106,10 +106,13 @@ func (c *loadClient) send(ctx context.Context, r request, readBody func(io.Reade
 	switch httpResponse.StatusCode {
 	case http.StatusOK:
 		readBody(httpResponse.Body)
-	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 		time.Sleep(100 * time.Millisecond)
 	default:
-		panic(fmt.Errorf("%s returned %d for %v: %s", c.target.name, httpResponse.StatusCode, r, must(io.ReadAll(httpResponse.Body))))
+		// A query timeout is a result of the load. Any other error means that the workload is wrong.
+		if body, err := io.ReadAll(httpResponse.Body); err == nil && !strings.Contains(string(body), "query timeout") {
+			panic(fmt.Errorf("%s returned %d for %v: %s", c.target.name, httpResponse.StatusCode, r, body))
+		}
 	}
 }
 

@@ -28,6 +28,7 @@ func newMemoryTable() *table {
 	// With -full, a flood outlasts the TTL, and so includes a refresh of the tree.
 	floodDuration := selectByMode(0, 0, 150*time.Second)
 	all := []workload{sendLargeListings, holdUnreadListings, readSlowly, sendDistinctQueries}
+	headers, holdDuration := []workload{holdLargeHeaders, sendDistinctQueries}, 3*time.Second
 	var parts []part
 	for _, s := range []memoryScenario{
 		{"listings", "Six listings of 200,000 entries at once, `limit=10`", smallTree, all[0:1], 0, 1, defaultCacheSizeMiB},
@@ -35,8 +36,9 @@ func newMemoryTable() *table {
 		{"slow-readers", "The same selection on 2,000 datasets, 95 slow readers", mediumTree, all[2:3], 12 * time.Second, 1, defaultCacheSizeMiB},
 		{"flood", "A flood of distinct queries, 20,000 datasets", largeTree, all[3:4], floodDuration, 1, defaultCacheSizeMiB},
 		{"all", "All four at once from each of two clients, 20,000 datasets", largeTree, all, max(floodDuration, 40*time.Second), 2, defaultCacheSizeMiB},
-		{"headers", "128 KiB of headers and an incomplete body on each connection, 20,000 datasets", largeTree, []workload{holdLargeHeaders}, 5 * time.Second, 1, defaultCacheSizeMiB},
-		{"sockets", "WebSockets at their limits, with unread responses, 2,000 datasets", mediumTree, []workload{holdSockets}, 8 * time.Second, 2, defaultCacheSizeMiB},
+		{"headers", "128 KiB of headers and an incomplete body on each connection, 20,000 datasets", largeTree, headers[:1], holdDuration, 1, defaultCacheSizeMiB},
+		{"headers-flood", "The same beside the flood", largeTree, headers, 2 * holdDuration, 1, defaultCacheSizeMiB},
+		{"sockets", "WebSockets at their limits, with unread responses, 2,000 datasets", mediumTree, []workload{holdSockets}, 2 * holdDuration, 2, defaultCacheSizeMiB},
 		{"cache-size", "The flood with `--cache.size=256MiB`", largeTree, all[3:4], floodDuration, 1, 256},
 	} {
 		parts = append(parts, part{"memory/" + s.name, s.measure})

@@ -1655,6 +1655,9 @@ components:
         refcompressratio:
           allOf: [{ $ref: "#/components/schemas/TextProperty" }]
           description: The compression achieved for `referenced`. From 25.10, and only if the query or `extra.properties` names it.
+        guid:
+          allOf: [{ $ref: "#/components/schemas/GuidProperty" }]
+          description: ZFS's id of the dataset, which a rename keeps. From 25.10, and only if the query or `extra.properties` names it.
         deduplication:
           allOf: [{ $ref: "#/components/schemas/TextProperty" }]
           description: The deduplication setting.
@@ -1813,6 +1816,19 @@ components:
           nullable: true
           description: The dataset that it is inherited from. Null also if that is out of scope.
           example: "tank"
+
+    GuidProperty:
+      type: object
+      description: A ZFS GUID. It has no `parsed`, since the number can exceed a signed 64-bit integer.
+      properties:
+        rawvalue:
+          type: string
+          description: Its decimal digits.
+          example: "14986242210286407626"
+        value:
+          type: string
+          description: The same as `rawvalue`.
+          example: "14986242210286407626"
 
     TimeProperty:
       type: object

@@ -236,6 +236,9 @@ type Dataset struct {
 	// Exec Whether programs may run from it.
 	Exec BooleanProperty `json:"exec,omitzero"`
 
+	// GUID ZFS's id of the dataset, which a rename keeps. From 25.10, and only if the query or `extra.properties` names it.
+	GUID GUIDProperty `json:"guid,omitzero"`
+
 	// ID The same as `name`.
 	//
 	// Example: tank/photos
@@ -665,6 +668,19 @@ type Expansion struct {
 	//
 	// Example: 0
 	WaitingForResilver any `json:"waiting_for_resilver,omitzero"`
+}
+
+// GUIDProperty A ZFS GUID. It has no `parsed`, since the number can exceed a signed 64-bit integer.
+type GUIDProperty struct {
+	// Rawvalue Its decimal digits.
+	//
+	// Example: 14986242210286407626
+	Rawvalue string `json:"rawvalue,omitzero"`
+
+	// Value The same as `rawvalue`.
+	//
+	// Example: 14986242210286407626
+	Value string `json:"value,omitzero"`
 }
 
 // IntegerProperty A ZFS property that is a number.

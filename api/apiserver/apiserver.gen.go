@@ -279,6 +279,9 @@ type Dataset struct {
 	// Exec Whether programs may run from it.
 	Exec *BooleanProperty `json:"exec,omitempty"`
 
+	// GUID ZFS's id of the dataset, which a rename keeps. From 25.10, and only if the query or `extra.properties` names it.
+	GUID *GUIDProperty `json:"guid,omitempty"`
+
 	// ID The same as `name`.
 	//
 	// Example: tank/photos
@@ -705,6 +708,19 @@ type Expansion struct {
 	//
 	// Example: 0
 	WaitingForResilver any `json:"waiting_for_resilver"`
+}
+
+// GUIDProperty A ZFS GUID. It has no `parsed`, since the number can exceed a signed 64-bit integer.
+type GUIDProperty struct {
+	// Rawvalue Its decimal digits.
+	//
+	// Example: 14986242210286407626
+	Rawvalue *string `json:"rawvalue,omitempty"`
+
+	// Value The same as `rawvalue`.
+	//
+	// Example: 14986242210286407626
+	Value *string `json:"value,omitempty"`
 }
 
 // IntegerProperty A ZFS property that is a number.

@@ -14,7 +14,7 @@ const (
 		creation dedup encryption encryptionroot exec keyformat keystatus mountpoint origin pbkdf2iters quota readonly
 		recordsize refquota refreservation reservation snapdev snapdir special_small_blocks sync used usedbychildren
 		usedbydataset usedbyrefreservation usedbysnapshots volblocksize volsize xattr `
-	requestOnlyProperties = "referenced logicalused logicalreferenced written refcompressratio"
+	requestOnlyProperties = "referenced logicalused logicalreferenced written refcompressratio guid"
 )
 
 func queryDataset(t *testing.T, release Release, name string, extra object) object {

@@ -91,6 +91,8 @@ func (r Release) renderDataset(d Dataset, selection fieldSelection) object {
 			fields[name] = newProperty(bytes, digits, digits, "NONE")
 		}
 		fields["refcompressratio"] = newEnum(ratio, "NONE")
+		guid := 1<<63 | uint64(nameHash)
+		fields["guid"] = newProperty(guid, fmt.Sprint(guid), fmt.Sprint(guid), "NONE")
 		fields["keystatus"] = newEnum(choose(d.EncryptionRoot == "", "none", choose(d.Locked, "unavailable", "available")), "NONE")
 		fields["keylocation"] = newEnum(choose(d.EncryptionRoot == d.Name, "file:///secret/key", "none"), "DEFAULT")
 	}

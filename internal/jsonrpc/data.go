@@ -85,9 +85,6 @@ func (s *session) tryDataMethod(c *call, method dataMethod) (isSent bool) {
 	}
 	defer response.Close()
 	c.isHit = response.IsHit
-	if len(method.params) > 0 && method.params[0].bodyKey == "" {
-		c.target = c.getParam(0).Text()
-	}
 	result := newResultResponse(c.id, responseBody{response})
 	if c.method == shortVersionMethod {
 		result.body = shortenVersion(response)

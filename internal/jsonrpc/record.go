@@ -1,7 +1,6 @@
 package jsonrpc
 
 import (
-	"net/http"
 	"regexp"
 
 	"github.com/truenas-facade/truenas-facade/internal/accesslog"
@@ -13,7 +12,7 @@ var loggedMethod = regexp.MustCompile(`^[a-z][a-z0-9_]{0,31}(\.[a-z][a-z0-9_]{0,
 // peer is what the access log keeps of the upgrade request.
 type peer struct{ address, userAgent string }
 
-// recordCall logs no parameter but a target that exists: a client can put a credential in any of them by mistake.
+// recordCall logs no parameter but the path or id, in which the recorder hides credentials.
 func (s *session) recordCall(c *call, writtenBytes int) {
 	record := accesslog.Record{
 		StartedAt: c.startedAt, Address: s.peer.address, Client: s.getIdentity().client, UserAgent: s.peer.userAgent,
@@ -25,9 +24,9 @@ func (s *session) recordCall(c *call, writtenBytes int) {
 	}
 	if method, ok := dataMethods[c.method]; ok {
 		record.Route = method.descriptor.Route
-	}
-	if c.status == http.StatusOK {
-		record.Target = c.target
+		if len(method.params) > 0 && method.params[0].bodyKey == "" {
+			record.Target = c.getParam(0).Text()
+		}
 	}
 	s.server.config.Recorder.Write(&record)
 }

@@ -50,7 +50,6 @@ type call struct {
 	startedAt time.Time
 	status    int // the equivalent HTTP status, for the access log and the metrics
 	isHit     bool
-	target    string
 	err       error
 	release   func() // ends the call for the limits; nil for a call in the read loop
 }

@@ -23,7 +23,7 @@ var (
 	}
 	// requestOnlyProperties are sent from 25.10, only if they are named, and never in an event. Older
 	// releases ignore their names. As on TrueNAS, a response has them only if its query names them.
-	requestOnlyProperties = []string{"referenced", "logicalused", "logicalreferenced", "written", "refcompressratio"}
+	requestOnlyProperties = []string{"referenced", "logicalused", "logicalreferenced", "written", "refcompressratio", "guid"}
 )
 
 type datasetExtras struct {

@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
-	"iter"
 	"time"
 
-	"github.com/truenas-facade/truenas-facade/internal/jsonvalue"
 	"github.com/truenas-facade/truenas-facade/internal/query"
 	"github.com/truenas-facade/truenas-facade/internal/resource"
 )
@@ -34,9 +32,6 @@ func (r *Result) Close() { r.release() }
 type Body struct {
 	io.WriterTo
 	Total int // the matches before paging
-
-	table   query.Table
-	matches *query.Result
 }
 
 // Evaluate applies the client's scope, and then its query.
@@ -48,18 +43,7 @@ func (r *Result) Evaluate(ctx context.Context) (*Body, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Body{WriterTo: r.Encode(table, matches), Total: matches.Total, table: table, matches: matches}, nil
-}
-
-// Records yields the matching records, without the query's selection.
-func (b *Body) Records() iter.Seq[*jsonvalue.Value] {
-	return func(yield func(*jsonvalue.Value) bool) {
-		for row := range b.matches.Rows() {
-			if !yield(b.table.Record(row, nil)) {
-				return
-			}
-		}
-	}
+	return &Body{WriterTo: r.Encode(table, matches), Total: matches.Total}, nil
 }
 
 // NewRepeater returns a function that repeats the request on the cached data of a fixed resource, or

@@ -1051,6 +1051,8 @@ export interface components {
             compressratio?: components["schemas"]["TextProperty"];
             /** @description The compression achieved for `referenced`. From 25.10, and only if the query or `extra.properties` names it. */
             refcompressratio?: components["schemas"]["TextProperty"];
+            /** @description ZFS's id of the dataset, which a rename keeps. From 25.10, and only if the query or `extra.properties` names it. */
+            guid?: components["schemas"]["GuidProperty"];
             /** @description The deduplication setting. */
             deduplication?: components["schemas"]["TextProperty"];
             /** @description How synchronous writes are treated. */
@@ -1184,6 +1186,19 @@ export interface components {
              * @example tank
              */
             source_info?: string | null;
+        };
+        /** @description A ZFS GUID. It has no `parsed`, since the number can exceed a signed 64-bit integer. */
+        GuidProperty: {
+            /**
+             * @description Its decimal digits.
+             * @example 14986242210286407626
+             */
+            rawvalue?: string;
+            /**
+             * @description The same as `rawvalue`.
+             * @example 14986242210286407626
+             */
+            value?: string;
         };
         /** @description A ZFS property that is a time. */
         TimeProperty: {

@@ -518,7 +518,7 @@ func TestDatasetIDMayHavePlainSlashes(t *testing.T) {
 
 func TestRequestOnlyPropertiesArePublishedFrom2510(t *testing.T) {
 	t.Parallel()
-	properties := []string{"referenced", "logicalused", "logicalreferenced", "written", "refcompressratio"}
+	properties := []string{"referenced", "logicalused", "logicalreferenced", "written", "refcompressratio", "guid"}
 	for _, release := range allReleases {
 		t.Run(release, func(t *testing.T) {
 			f := startContractFacade(t, release, nil)

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -9,17 +10,17 @@ import (
 )
 
 // Each replay sends what the client in docs/dashboards.md sends, and checks what it reads.
-var jsonrpcReplays = map[string]func(*testing.T, *facade){
+var jsonrpcReplays = map[string]func(*testing.T, *facade, fakenas.Release){
 	"midclt": replayMidclt, "api_client_golang": replayGoClient, "Homepage": replayHomepageVersion2,
 	"aiotruenas": replayAiotruenas, "MCP": replayMCPServer, "Terraform": replayTerraformProvider,
 }
 
 func TestJSONRPCClients(t *testing.T) {
-	forReleases(t, allReleases, func(t *testing.T, nas *fakenas.NAS, _ fakenas.Release) {
+	forReleases(t, allReleases, func(t *testing.T, nas *fakenas.NAS, release fakenas.Release) {
 		for name, replay := range jsonrpcReplays {
 			t.Run(name, func(t *testing.T) {
 				f, _ := startJSONRPCFacade(t, nas)
-				replay(t, f)
+				replay(t, f, release)
 			})
 		}
 	})
@@ -27,7 +28,7 @@ func TestJSONRPCClients(t *testing.T) {
 
 const plainKeyLogin = `{"mechanism":"API_KEY_PLAIN","username":"anyone","api_key":"media"}`
 
-func replayMidclt(t *testing.T, f *facade) {
+func replayMidclt(t *testing.T, f *facade, _ fakenas.Release) {
 	s := f.with("Origin", f.url).openSocket()
 	s.call("core.set_options", `{"legacy_jobs":false,"private_methods":false,"py_exceptions":false}`).requireResult()
 	// It subscribes before each call until that succeeds, and tolerates no other error.
@@ -39,14 +40,14 @@ func replayMidclt(t *testing.T, f *facade) {
 	require.Contains(t, s.call("user.query", ``).text, `"trace":null,"extra":null`)
 }
 
-func replayGoClient(t *testing.T, f *facade) {
+func replayGoClient(t *testing.T, f *facade, _ fakenas.Release) {
 	s := f.logIn("media")
 	s.call("core.ping", ``).requireJSON(`"pong"`)
 	s.subscribe("core.get_jobs")
 	require.Equal(t, []string{"tank"}, s.call("pool.query", ``).names())
 }
 
-func replayHomepageVersion2(t *testing.T, f *facade) {
+func replayHomepageVersion2(t *testing.T, f *facade, _ fakenas.Release) {
 	info := decode[object](t, f.logIn("media").call("system.info", ``).requireResult().body)
 	require.Len(t, info["loadavg"], 3)
 	require.Contains(t, info, "uptime_seconds")
@@ -58,7 +59,7 @@ func replayHomepageVersion2(t *testing.T, f *facade) {
 	require.Regexp(t, `^tank \d+ \d+$`, joinFields(t, roots[0], "name", "used.parsed", "available.parsed"))
 }
 
-func replayAiotruenas(t *testing.T, f *facade) {
+func replayAiotruenas(t *testing.T, f *facade, _ fakenas.Release) {
 	s := f.logIn("media")
 	require.Equal(t, "media", decode[object](t, s.call("auth.me", ``).requireResult().body)["pw_name"])
 	s.call("core.set_options", `{"private_methods":true}`).requireResult()
@@ -73,7 +74,7 @@ func replayAiotruenas(t *testing.T, f *facade) {
 	s.call("core.subscribe", `"service.query"`).requireNotAuthorized()
 }
 
-func replayMCPServer(t *testing.T, f *facade) {
+func replayMCPServer(t *testing.T, f *facade, _ fakenas.Release) {
 	versions := decode[[]string](t, f.get("/api/versions").requireOK().body)
 	s, status := f.upgrade("/api/" + versions[len(versions)-1])
 	require.Equal(t, 101, status)
@@ -88,7 +89,7 @@ func replayMCPServer(t *testing.T, f *facade) {
 	}
 }
 
-func replayTerraformProvider(t *testing.T, f *facade) {
+func replayTerraformProvider(t *testing.T, f *facade, release fakenas.Release) {
 	s := f.openSocket()
 	require.NotContains(t, s.call("auth.mechanism_choices", ``).requireResult().body, "SCRAM")
 	s.call("auth.login_with_api_key", `"media"`).requireJSON("true")
@@ -97,5 +98,7 @@ func replayTerraformProvider(t *testing.T, f *facade) {
 	s.call("pool.dataset.get_instance", `"tank"`).requireResult()
 	dataset := decode[object](t, s.call("pool.dataset.get_instance", `"tank/media"`).requireResult().body)
 	require.Equal(t, "tank/media FILESYSTEM /mnt/tank/media", joinFields(t, dataset, "id", "type", "mountpoint"))
+	guids := s.call("pool.dataset.query", `[["id","=","tank/media"]],{"extra":{"properties":["guid"],"retrieve_children":false}}`)
+	require.Equal(t, release.AnyProperty, strings.Contains(guids.requireResult().body, `"guid":{`))
 	s.call("pool.dataset.get_instance", `"tank/apps"`).requireError(-32602, 22, "[ENOENT]")
 }

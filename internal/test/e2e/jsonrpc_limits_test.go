@@ -62,7 +62,8 @@ func TestJSONRPCSubscriptionLimit(t *testing.T) {
 
 func TestJSONRPCSocketLimits(t *testing.T) {
 	t.Parallel()
-	f, _ := startJSONRPCFacade(t, startNAS(t, "27", fakenas.Sample()))
+	content := "anonymous: {routes: [pool]}\nclients:\n" + mediaEntry + poolsEntry // so no socket has a login timeout
+	f := startFacade(t, startNAS(t, "27", fakenas.Sample()), enableJSONRPC, clientsFile(writeFile(t, content)))
 	var last *socket
 	for range 512 {
 		last = f.logIn("media")

@@ -327,10 +327,26 @@ func TestJSONRPCNarrowedScopeAppliesToCallInProgress(t *testing.T) {
 	require.Equal(t, []string{"tank", "tank/media", "tank/media/music"}, s.readResponse().names())
 }
 
+const otherKey = "7-AnotherKeyAnotherKeyAnotherKeyAnotherKeyAnotherKeyAnotherKey0000"
+
+func TestJSONRPCAuditTrailHasTargetsWithoutCredentials(t *testing.T) {
+	t.Parallel()
+	f, _ := startJSONRPCFacade(t, startNAS(t, "27", fakenas.Sample()), func(s *app.Settings) { s.AccessFormat = "json" })
+	s := f.logIn("media")
+	s.call("filesystem.listdir", `"/mnt/tank/share"`).requireError(-32001, 13, "outside")
+	s.call("pool.dataset.get_instance", `"tank/media/music"`).requireResult()
+	s.call("pool.dataset.get_instance", jsonText(otherKey)).requireError(-32602, 22, "does not exist")
+	s.call("filesystem.listdir", jsonText("/mnt/tank/media/"+otherKey)).requireError(-32001, 2, "does not exist")
+	require.NoError(t, s.conn.CloseNow())
+	f.stop()
+	require.Contains(t, f.accessLog.String(), `"/mnt/tank/share"`)
+	require.Contains(t, f.accessLog.String(), `"tank/media/music"`)
+	require.NotContains(t, f.log.String()+f.accessLog.String(), "AnotherKey")
+}
+
 func TestJSONRPCLogsCallsWithoutCredentials(t *testing.T) {
 	t.Parallel()
 	f, _ := startJSONRPCFacade(t, startNAS(t, "27", fakenas.Sample()), withMetrics)
-	const otherKey = "7-AnotherKeyAnotherKeyAnotherKeyAnotherKeyAnotherKeyAnotherKey0000"
 	s := f.as(otherKey).openSocket()
 	key := jsonText(otherKey)
 	s.call("auth.login_with_api_key", key).requireJSON("false")

@@ -40,7 +40,7 @@ func CleanPath(text string) (string, error) {
 
 // AuthorizePath checks a clean path by its text alone: it must be in a root, or between /mnt and one.
 func (s *Scope) AuthorizePath(directory string) error {
-	if isReservedPath(directory) || !s.paths.contain(directory) && !s.isAncestorDirectory(directory) {
+	if IsReservedPath(directory) || !s.paths.contain(directory) && !s.isAncestorDirectory(directory) {
 		return ErrOutsideScope
 	}
 	return nil
@@ -50,20 +50,29 @@ func (s *Scope) isAncestorDirectory(directory string) bool {
 	return IsInSubtree(directory, mountRoot) && s.paths.isAncestorOfRoot(directory)
 }
 
-// isReservedPath covers .zfs, which holds deleted files and which a dataset may match in any letter
+// IsReservedPath covers .zfs, which holds deleted files and which a dataset may match in any letter
 // case, and TrueNAS's own mounts such as /mnt/.ix-apps. No pool name starts with a dot.
-func isReservedPath(name string) bool {
+func IsReservedPath(name string) bool {
 	return strings.HasPrefix(name, mountRoot+"/.") || strings.Contains(strings.ToLower(name)+"/", "/.zfs/")
 }
 
-// ListPathComponents returns the prefixes of an authorized path that must be real directories, from
-// the top. They start below /mnt, or else below the outermost root, which the operator has configured.
-func (s *Scope) ListPathComponents(directory string) (components []string) {
-	for p := directory; p != mountRoot && p != "/" && (IsInSubtree(p, mountRoot) || s.paths.contain(path.Dir(p))); p = path.Dir(p) {
-		components = append(components, p)
+// ListPathPrefixes returns "/" and each longer prefix of a clean path, up to the path itself.
+func ListPathPrefixes(directory string) []string {
+	prefixes := []string{directory}
+	for directory != "/" {
+		directory = path.Dir(directory)
+		prefixes = append(prefixes, directory)
 	}
-	slices.Reverse(components)
-	return components
+	slices.Reverse(prefixes)
+	return prefixes
+}
+
+// ListPathComponents returns the prefixes of an authorized path that must be real directories, from
+// the top. They start below /mnt, or else at the outermost root, whose parent is the operator's.
+func (s *Scope) ListPathComponents(directory string) []string {
+	return slices.DeleteFunc(ListPathPrefixes(directory), func(prefix string) bool {
+		return prefix == "/" || prefix == mountRoot || !IsInSubtree(prefix, mountRoot) && !s.paths.contain(prefix)
+	})
 }
 
 // ContainsDirectory reports whether a directory is in a root, so that all its entries are visible.
@@ -74,7 +83,7 @@ func (s *Scope) RedactEntry(directory string, entry *jsonvalue.Value) *jsonvalue
 	entryType := entry.Get("type").Text()
 	if s.ContainsDirectory(directory) {
 		if entryType == "SYMLINK" && !s.containsTarget(entry.Get("realpath").Text()) {
-			return entry.Edit(redactTargetField)
+			return RedactTarget(entry)
 		}
 		return entry
 	}
@@ -90,13 +99,15 @@ func (s *Scope) RedactEntry(directory string, entry *jsonvalue.Value) *jsonvalue
 
 // containsTarget reports whether the scope could reach a resolved path without any symlink.
 func (s *Scope) containsTarget(realpath string) bool {
-	return s.paths.contain(realpath) && !isReservedPath(realpath) && realpath == path.Clean(realpath)
+	return s.paths.contain(realpath) && !IsReservedPath(realpath) && realpath == path.Clean(realpath)
 }
 
-// redactTargetField nulls the fields of a symlink's entry that describe its target.
-func redactTargetField(field *jsonvalue.Value) *jsonvalue.Value {
-	if name := field.Name(); name == "name" || name == "path" || name == "type" {
-		return field
-	}
-	return field.AsNull()
+// RedactTarget nulls all fields of an entry that could describe a symlink's target.
+func RedactTarget(entry *jsonvalue.Value) *jsonvalue.Value {
+	return entry.Edit(func(field *jsonvalue.Value) *jsonvalue.Value {
+		if name := field.Name(); name == "name" || name == "path" || name == "type" {
+			return field
+		}
+		return field.AsNull()
+	})
 }

@@ -3,7 +3,6 @@ package policy
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -100,60 +99,4 @@ func TestRedactDatasetField(t *testing.T) {
 	} {
 		require.Equal(t, c.expected, encode(scope.RedactDatasetField(c.dataset, scope.ClassifyDataset(c.dataset), jsonvalue.FromJSON(c.field, c.text))), c)
 	}
-}
-
-func TestVerifyDirectoryPrefersTypeToMode(t *testing.T) {
-	for stat, expected := range map[FileStat]error{
-		{Type: "DIRECTORY"}: nil, {Mode: 0o40755}: nil,
-		{Type: "SYMLINK", Mode: 0o40755}: ErrSymlink, {Mode: 0o120777}: ErrSymlink,
-		{Type: "FILE", Mode: 0o40755}: ErrNotDirectory, {Mode: 0o140755}: ErrNotDirectory, {}: ErrNotDirectory,
-	} {
-		require.Equal(t, expected, stat.VerifyDirectory(), stat)
-	}
-}
-
-func TestSwapNeedsChangeOfDirectoryAndParent(t *testing.T) {
-	before, now := []FileStat{{Device: 1}, {Device: 2}, {Device: 2}}, time.Unix(1000, 0)
-	for changed, expected := range map[string]bool{"": false, "2": false, "1": false, "01": false, "12": true} {
-		after := append([]FileStat{}, before...)
-		for _, index := range changed {
-			after[index-'0'].ChangeTime++
-		}
-		require.Equal(t, expected, PathStats{before, now}.MayHaveBeenSwapped(after), changed)
-	}
-	for ctime, expected := range map[float64]time.Duration{1000: time.Second, 2000: time.Second, 999.5: maxKernelTick, 900: 0} {
-		require.Equal(t, expected, PathStats{[]FileStat{{ChangeTime: ctime}, {ChangeTime: ctime}}, now}.GetSettleTime(), ctime)
-	}
-}
-
-// Each pair of earlier ctimes is tried with a swap at the first instant of the listing.
-func TestSwapInSameSecondAsEarlierChangeIsDetected(t *testing.T) {
-	now, ctimes := time.Unix(1000, 0), []float64{900, 998, 1000}
-	for _, parent := range ctimes {
-		for _, directory := range ctimes {
-			before := PathStats{[]FileStat{{ChangeTime: parent}, {ChangeTime: directory}}, now}
-			swapped := FileStat{ChangeTime: float64(now.Add(before.GetSettleTime()).Unix())}
-			require.True(t, before.MayHaveBeenSwapped([]FileStat{swapped, swapped}), before)
-			require.False(t, before.MayHaveBeenSwapped(before.Components), before)
-		}
-	}
-}
-
-// FuzzAuthorizePath checks that every authorized path is plainly in the root or above it.
-func FuzzAuthorizePath(f *testing.F) {
-	for _, seed := range []string{"/mnt/tank/app/x", "/mnt/tank/app/../apps", "//mnt/./tank/", "/mnt/tank/app/.Zfs/snapshot", "mnt", "/.."} {
-		f.Add(seed)
-	}
-	scope := newInstance(f, Grant{Datasets: []string{"tank/app"}})
-	f.Fuzz(func(t *testing.T, text string) {
-		directory, err := CleanPath(text)
-		if err != nil || scope.AuthorizePath(directory) != nil {
-			return
-		}
-		require.Regexp(t, `^/mnt(/tank(/app(/[^/\x00]+)*)?)?$`, directory)
-		for _, forbidden := range []string{".", "..", ".zfs"} {
-			require.NotContains(t, strings.Split(strings.ToLower(directory), "/"), forbidden)
-		}
-		require.Len(t, scope.ListPathComponents(directory), strings.Count(directory, "/")-1)
-	})
 }

@@ -12,87 +12,99 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/truenas-facade/truenas-facade/internal/accesslog"
 	"github.com/truenas-facade/truenas-facade/internal/jsonvalue"
 	"github.com/truenas-facade/truenas-facade/internal/policy"
 	"github.com/truenas-facade/truenas-facade/internal/truenas"
 )
 
 const (
-	statBatchSize      = 4
-	maxListingAttempts = 3
+	statBatchSize = 4
+	maxAttempts   = 3
 )
 
-// ErrPathUnstable is the error for a path that changes during each attempt to list it.
-var ErrPathUnstable = errors.New("the directory and its parent kept changing during the listing, so its path could not be verified")
+// ErrPathUnstable is the error for a path that changes during each attempt to verify it.
+var ErrPathUnstable = errors.New("a directory on the path and its parent kept changing, so the path could not be verified")
 
-// loadVerified lists a directory only if no component of its path is a symlink, before or after.
-// TrueNAS lists any directory as root and, before 26, follows the symlinks that share users can create.
+// loadVerified lists a directory only if no component of its path is a symlink, before, during or after.
+// TrueNAS lists any directory as root, and share users can create symlinks. See docs/containment.md.
 func (l *listing) loadVerified(ctx context.Context) (*Snapshot, error) {
 	components := l.store.config.Instance.ListPathComponents(l.directory)
-	for range maxListingAttempts {
-		before, err := l.statBeforeListing(ctx, components)
+	for attempt := range maxAttempts {
+		before, err := l.statDownward(ctx, components)
 		if err != nil {
 			return nil, err
 		}
+		var directoryStat policy.FileStat // /mnt has no components
+		if len(before) > 0 {
+			directoryStat = before[len(before)-1].FileStat
+		}
+		if err := l.checkBackoff(&directoryStat); err != nil {
+			return nil, err
+		}
+		waitForTicks(before, attempt)
+
 		result, listErr := l.list(ctx)
-		if listErr == nil {
-			switch isProven, err := l.verifyRealpaths(result.Value.entries); {
-			case err != nil:
-				return nil, l.rejectPath(err)
-			case isProven:
-				return result, nil
-			}
-		} else if ctx.Err() != nil && !hasHung(listErr) {
+		if listErr == nil && result.Value.entries.provesPath {
+			return result, nil
+		}
+		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		// An error too can tell of a symlink's target, so it waits for the second check.
-		after, err := l.statAfterListing(ctx, components)
+		// An error too can describe a symlink's target, so it waits for the second check.
+		after, err := l.statUpward(ctx, components)
 		switch {
 		case err != nil:
-			return nil, l.rejectPath(err)
+			return nil, err
 		case hasHung(listErr) && len(components) > 0: // stat works, so the NAS as a whole does not hang
-			return nil, l.rememberFailure(listErr)
+			return nil, l.startBackoff(listErr, firstTimeoutDelay, directoryStat)
 		case errors.Is(listErr, ErrListingTooLarge): // too costly to repeat, even if the path changed
-			return nil, l.rememberFailure(listErr)
-		case !before.MayHaveBeenSwapped(after):
+			return nil, l.startBackoff(listErr, firstTooLargeDelay, directoryStat)
+		case listErr == nil && result.Value.entries.Len() == 0: // it shows nothing of any directory
+			return result, nil
+		case before.MayHaveBeenSwapped(after):
+			continue
+		case listErr == nil && result.Value.entries.otherSpelling != "":
+			return nil, newLetterCaseError(l.directory, result.Value.entries.otherSpelling)
+		default:
 			return result, listErr
 		}
 	}
 	return nil, ErrPathUnstable
 }
 
-// rejectPath makes a symlink that appeared after the first check costly to repeat.
-func (l *listing) rejectPath(err error) error {
-	if !errors.Is(err, policy.ErrSymlink) {
-		return err
+// statVerified returns the stats of components, each a real directory that was reached through no symlink.
+func (l *listing) statVerified(ctx context.Context, components []string) (policy.PathStats, error) {
+	for attempt := range maxAttempts {
+		// The last component is read only once, so it cannot differ between two reads.
+		ancestors, err := l.statDownward(ctx, components[:len(components)-1])
+		if err != nil {
+			return nil, err
+		}
+		waitForTicks(ancestors, attempt)
+		last, lastErr := l.statComponent(ctx, components[len(components)-1])
+		after, err := l.statUpward(ctx, components[:len(components)-1])
+		if err != nil {
+			return nil, err
+		}
+		if !ancestors.MayHaveBeenSwapped(after) {
+			return append(after, last), lastErr
+		}
 	}
-	l.store.config.Log.Warn("a directory was replaced by a symlink during its listing", zap.String("path", l.directory), zap.String("client", l.client))
-	return l.rememberFailure(err)
+	return nil, ErrPathUnstable
 }
 
-// verifyRealpaths reports whether the entries prove the path. From 24.10, which also added xattrs,
-// each realpath is fully resolved.
-func (l *listing) verifyRealpaths(entries *jsonvalue.PackedList) (isProven bool, _ error) {
-	for row := range entries.Len() {
-		if entries.Field(row, "type").Text() == "SYMLINK" {
-			continue
-		}
-		realpath := entries.Field(row, "realpath")
-		if realpath.Kind() != jsonvalue.String {
-			return false, truenas.NewDecodeError(errors.New("a directory entry has no realpath"))
-		}
-		if err := policy.VerifyRealpath(l.directory, entries.Field(row, "name").Text(), realpath.Text()); err != nil {
-			return false, &PathError{Path: l.directory, Err: err}
-		}
-		isProven = isProven || entries.Field(row, "xattrs") != nil
-	}
-	return isProven, nil
+// waitForTicks waits for at most about a second. A first attempt waits only where no comparison could succeed.
+func waitForTicks(stats policy.PathStats, attempt int) {
+	settleTime := stats.SettleTime(attempt > 0)
+	time.Sleep(settleTime)
+	stats.AddAge(settleTime)
 }
 
-// statBeforeListing checks the components from the top in small batches. Only the topmost failure
-// counts: those below a symlink tell of what lies outside.
-func (l *listing) statBeforeListing(ctx context.Context, components []string) (policy.PathStats, error) {
-	stats, errs := make([]policy.FileStat, len(components)), make([]error, len(components))
+// statDownward checks the components from the top in small batches. It returns only the topmost error:
+// one for a component below a symlink would reveal whether that path exists outside the scope.
+func (l *listing) statDownward(ctx context.Context, components []string) (policy.PathStats, error) {
+	stats, errs := make(policy.PathStats, len(components)), make([]error, len(components))
 	for first := 0; first < len(components); first += statBatchSize {
 		var batch sync.WaitGroup
 		for i := first; i < min(first+statBatchSize, len(components)); i++ {
@@ -100,43 +112,56 @@ func (l *listing) statBeforeListing(ctx context.Context, components []string) (p
 		}
 		batch.Wait()
 		if err := cmp.Or(cmp.Or(errs...), ctx.Err()); err != nil {
-			return policy.PathStats{}, err
+			return nil, err
 		}
 	}
-	before := policy.PathStats{Components: stats, ReadAt: time.Now()}
-	time.Sleep(before.GetSettleTime())
-	return before, ctx.Err()
+	return stats, nil
 }
 
-// statAfterListing goes from the bottom, one call at a time. Each component is thus read between the
-// two reads of its parent, which show that the parent was not swapped meanwhile.
-func (l *listing) statAfterListing(ctx context.Context, components []string) ([]policy.FileStat, error) {
-	stats, errs := make([]policy.FileStat, len(components)), make([]error, len(components))
+// statUpward repeats statDownward from the bottom, one call at a time, as MayHaveBeenSwapped requires.
+func (l *listing) statUpward(ctx context.Context, components []string) (policy.PathStats, error) {
+	stats, errs := make(policy.PathStats, len(components)), make([]error, len(components))
 	for i, component := range slices.Backward(components) {
 		stats[i], errs[i] = l.statComponent(ctx, component)
 		if cause, ok := errors.AsType[*truenas.Error](errs[i]); ok && cause.Kind != truenas.MethodError {
 			return nil, cause
 		}
 	}
-	return stats, cmp.Or(errs...)
+	err := cmp.Or(errs...)
+	if errors.Is(err, policy.ErrSymlink) {
+		l.store.config.Log.Warn("a directory was replaced by a symlink while its path was verified",
+			zap.String("path", accesslog.HideCredentials(l.directory)), zap.String("client", l.client))
+	}
+	return stats, err
 }
 
-// statComponent fails unless component is a real directory. Its errors name the listed directory.
-func (l *listing) statComponent(ctx context.Context, component string) (stat policy.FileStat, err error) {
-	callCtx, cancel := l.newCallContext(ctx)
+// statComponent fails unless component is a real directory. Its errors name l.directory.
+func (l *listing) statComponent(ctx context.Context, component string) (policy.ComponentStat, error) {
+	ctx, cancel := l.newCallContext(ctx)
 	defer cancel()
-	_, err = l.store.call(callCtx, truenas.Request{Method: StatMethod, Params: []any{component}}, func(in *jsontext.Decoder) error {
+	var stat policy.FileStat
+	request := truenas.Request{Method: StatMethod, Params: []any{component}}
+	_, err := l.store.call(ctx, request, func(in *jsontext.Decoder) error {
 		text, err := in.ReadValue()
-		if err == nil && json.Unmarshal(text, &stat, jsonvalue.Lenient) != nil {
+		if err == nil && (json.Unmarshal(text, &stat, jsonvalue.Lenient) != nil || stat.ChangeTime == 0) {
 			return jsonvalue.ErrUnexpectedKind
 		}
 		return err
 	})
 	if err != nil {
-		return stat, mapPathError(l.directory, err, false)
+		return policy.ComponentStat{}, mapPathError(l.directory, err, false)
 	}
-	if err := stat.VerifyDirectory(); err != nil {
-		return stat, &PathError{Path: l.directory, Err: err}
+	if err := stat.VerifyDirectory(component); err != nil {
+		return policy.ComponentStat{}, &PathError{Path: l.directory, Err: err}
 	}
-	return stat, nil
+	return policy.ComponentStat{FileStat: stat, ChangeTimeAge: l.measureAge(stat.ChangeTime)}, nil
+}
+
+// measureAge returns how long ago TrueNAS first reported changeTime, or less if that has been evicted.
+func (s *listingStore) measureAge(changeTime float64) time.Duration {
+	if firstReportedAt, ok := s.changeTimes.Get(changeTime); ok {
+		return time.Since(firstReportedAt)
+	}
+	s.changeTimes.ContainsOrAdd(changeTime, time.Now())
+	return 0
 }

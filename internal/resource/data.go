@@ -11,7 +11,7 @@ type Data struct {
 	value          *jsonvalue.Value
 	roots          []*datasetNode
 	snapshotCounts map[string]int // by dataset
-	entries        *jsonvalue.PackedList
+	entries        *directoryEntries
 
 	bytes int
 }

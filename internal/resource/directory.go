@@ -67,9 +67,9 @@ func planDirectory(request *Request) (*Plan, error) {
 	return &Plan{Filter: filter, directory: directory, onlyDirectories: onlyDirectories}, nil
 }
 
-// entryTable is a directory inside the scope. All its entries are visible, and only symlinks are redacted.
+// entryTable is a directory inside the scope. All its entries are visible, and a plainEntry is never redacted.
 type entryTable struct {
-	entries   *jsonvalue.PackedList
+	entries   *directoryEntries
 	scope     *policy.Scope
 	directory string
 }
@@ -77,10 +77,10 @@ type entryTable struct {
 func (t *entryTable) Len() int { return t.entries.Len() }
 
 func (t *entryTable) Field(row int, name string) *jsonvalue.Value {
-	if t.entries.Field(row, "type").Text() == "SYMLINK" {
+	if t.entries.rows[row].kind != plainEntry {
 		return t.Record(row, nil).Get(name)
 	}
-	return t.entries.Field(row, name)
+	return t.entries.RawField(row, name)
 }
 
 func (t *entryTable) Record(row int, _ []string) *jsonvalue.Value {

@@ -14,7 +14,7 @@ import (
 	"github.com/truenas-facade/truenas-facade/internal/truenas"
 )
 
-// Listings over largeListingBytes are decoded one at a time, which bounds their memory.
+// Listings over largeListingBytes are decoded one at a time for each kind, which bounds their memory.
 const largeListingBytes = 2 << 20
 
 var errDecodeQueueTimeout = fmt.Errorf("%w: too many large listings are being decoded", fairshare.ErrTimeout)
@@ -33,23 +33,28 @@ func hasHung(err error) bool {
 func (l *listing) list(ctx context.Context) (*Snapshot, error) {
 	ctx, cancel := l.newCallContext(ctx)
 	defer cancel()
-	data := &Data{}
+	var packed *jsonvalue.PackedList
+	var packedBytes int
 	var decodeDuration time.Duration
 	timing, err := l.store.call(ctx, l.request, func(in *jsontext.Decoder) (err error) {
 		decodeStart := time.Now()
-		data.entries, data.bytes, err = l.decodeEntries(ctx, in)
+		packed, packedBytes, err = l.decodeEntries(ctx, in)
 		decodeDuration = time.Since(decodeStart)
 		return err
 	})
-	switch {
-	case err == nil:
-		lifetime := l.store.config.NewLifetime(timing.StartedAt, max(timing.Duration, decodeDuration))
-		return &Snapshot{Value: data, Lifetime: lifetime}, nil
-	case isTooLargeError(err):
+	if isTooLargeError(err) {
 		return nil, l.newTooLargeError(l.store.config.MaxResponseBytes, "JSON (--truenas.max-reply)")
-	default:
+	}
+	if err != nil {
 		return nil, mapPathError(l.directory, err, true)
 	}
+	entries, err := classifyEntries(l.directory, packed, timing.Release)
+	if err != nil {
+		return nil, err
+	}
+	data := &Data{entries: entries, bytes: packedBytes + entryRowBytes*cap(entries.rows)}
+	lifetime := l.store.config.NewLifetime(timing.StartedAt, max(timing.Duration, decodeDuration))
+	return &Snapshot{Value: data, Lifetime: lifetime}, nil
 }
 
 func (l *listing) decodeEntries(ctx context.Context, in *jsontext.Decoder) (_ *jsonvalue.PackedList, bytes int, _ error) {

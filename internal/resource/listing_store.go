@@ -19,9 +19,9 @@ const (
 	maxListings       = 8 // loads of each kind at once; TrueNAS runs 10 calls per connection
 	maxClientListings = 6
 
-	listingErrorTTL       = time.Second
-	maxRememberedFailures = 4096
-	rememberedFailureTTL  = 5 * time.Minute
+	listingErrorTTL = time.Second
+	maxBackoffs     = 4096
+	maxChangeTimes  = 16384
 )
 
 // listingStore caches the listings of directories, and limits their loads.
@@ -29,10 +29,24 @@ type listingStore struct {
 	cache *cache.Cache[*listingResult]
 	store *Store
 
-	// A full listing can hang on a FIFO, so listings of only directories have slots of their own.
-	fullSlots, directorySlots *fairshare.Limiter
-	decodeSlot                *semaphore.Weighted
-	failures                  *lru.Cache[cache.Key, rememberedFailure]
+	// A full listing can hang on a FIFO, so listings of only directories have limits of their own.
+	fullLimits, directoryLimits listingLimits
+
+	backoffs    *lru.Cache[cache.Key, backoff]
+	changeTimes *lru.Cache[float64, time.Time] // when TrueNAS first reported each ctime
+}
+
+// listingLimits are the limits of one kind of listing.
+type listingLimits struct {
+	slots      *fairshare.Limiter
+	decodeSlot *semaphore.Weighted
+}
+
+func newListingLimits(timeout time.Duration) listingLimits {
+	slots := fairshare.New(fairshare.Config{
+		Name: "listings are waiting for TrueNAS", Capacity: maxListings, ClientCapacity: maxClientListings, Timeout: timeout,
+	})
+	return listingLimits{slots: slots, decodeSlot: semaphore.NewWeighted(1)}
 }
 
 // listingResult has a snapshot or an error.
@@ -42,20 +56,12 @@ type listingResult struct {
 	isRefreshing atomic.Bool
 }
 
-// rememberedFailure would be costly to repeat. Unlike a cached error, it outlasts events.
-type rememberedFailure struct {
-	err       error
-	expiresAt time.Time
-}
-
 func newListingStore(store *Store) *listingStore {
-	slots := fairshare.Config{
-		Name: "listings are waiting for TrueNAS", Capacity: maxListings, ClientCapacity: maxClientListings, Timeout: store.config.Timeout,
-	}
-	s := &listingStore{
-		store: store, fullSlots: fairshare.New(slots), directorySlots: fairshare.New(slots), decodeSlot: semaphore.NewWeighted(1),
-	}
-	s.failures, _ = lru.New[cache.Key, rememberedFailure](maxRememberedFailures) // fails only for a size below 1
+	timeout := store.config.Timeout
+	s := &listingStore{store: store, fullLimits: newListingLimits(timeout), directoryLimits: newListingLimits(timeout)}
+	// lru.New fails only for a size below 1.
+	s.backoffs, _ = lru.New[cache.Key, backoff](maxBackoffs)
+	s.changeTimes, _ = lru.New[float64, time.Time](maxChangeTimes)
 	// Of what the fixed resources leave, at least a third stays for encoded responses.
 	total := store.config.CacheBytes
 	s.cache = cache.New[*listingResult](func() int { return min(total/2, (total-store.set.Bytes())*2/3) })
@@ -74,16 +80,16 @@ func (s *listingStore) invalidate(dataset string) {
 // listing is one form of one directory's listing, as a client requests it.
 type listing struct {
 	*listingStore
+	listingLimits
 	request           truenas.Request
 	key               cache.Key
-	slots             *fairshare.Limiter
 	directory, client string
 }
 
 func (s *listingStore) newListing(directory string, onlyDirectories bool, client string) *listing {
-	l := &listing{listingStore: s, slots: s.fullSlots, directory: directory, client: client}
+	l := &listing{listingStore: s, listingLimits: s.fullLimits, directory: directory, client: client}
 	if onlyDirectories {
-		l.slots = s.directorySlots
+		l.listingLimits = s.directoryLimits
 	}
 	l.request = truenas.Request{Method: listdirMethod, Params: newListdirParams(directory, onlyDirectories), IsBulk: !onlyDirectories}
 	l.key = cache.NewKey(l.request.Key())
@@ -126,7 +132,7 @@ func (l *listing) Get(ctx context.Context, freshness mirror.Freshness) (_ *Snaps
 		l.MarkRead(cached.snapshot)
 		return cached.snapshot, true, nil
 	}
-	if err := l.findRememberedFailure(); err != nil {
+	if err := l.checkBackoff(nil); err != nil {
 		return nil, false, err
 	}
 	load := l.cache.FindLoad(l.key)
@@ -160,26 +166,12 @@ func (l *listing) startLoad(previous *listingResult, releaseSlot func()) *cache.
 
 // load takes its version first: a load that an event has invalidated can end after its successor.
 func (l *listing) load(ctx context.Context) *listingResult {
-	if err := l.findRememberedFailure(); err != nil {
-		return &listingResult{err: err}
-	}
 	version := mirror.NextVersion()
 	snapshot, err := l.loadVerified(ctx)
 	if err != nil {
 		return &listingResult{err: err}
 	}
+	l.backoffs.Remove(l.key)
 	snapshot.LoadVersion, snapshot.Version = version, version
 	return &listingResult{snapshot: snapshot}
-}
-
-func (l *listing) findRememberedFailure() error {
-	if failure, ok := l.failures.Get(l.key); ok && time.Now().Before(failure.expiresAt) {
-		return failure.err
-	}
-	return nil
-}
-
-func (l *listing) rememberFailure(err error) error {
-	l.failures.Add(l.key, rememberedFailure{err, time.Now().Add(rememberedFailureTTL)})
-	return err
 }

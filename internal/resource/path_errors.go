@@ -3,6 +3,7 @@ package resource
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/truenas-facade/truenas-facade/internal/policy"
 	"github.com/truenas-facade/truenas-facade/internal/truenas"
@@ -25,6 +26,11 @@ type PathError struct {
 
 func (e *PathError) Error() string { return "Path " + e.Path + " " + e.Err.Error() }
 func (e *PathError) Unwrap() error { return e.Err }
+
+// newLetterCaseError names the spelling of directory that the NAS stores.
+func newLetterCaseError(directory, spelling string) error {
+	return &PathError{Path: directory, Err: fmt.Errorf("%w, %q", policy.ErrLetterCase, spelling)}
+}
 
 // mapPathError rewords the errors of a filesystem method that concern the path.
 func mapPathError(directory string, err error, isListing bool) error {
@@ -49,6 +55,8 @@ func mapPathError(directory string, err error, isListing bool) error {
 		err = ErrUnlistable
 	case cause.Errno == truenas.ENAMETOOLONG:
 		err = fmt.Errorf("%w: a name in it is too long", ErrUnlistable)
+	case cause.Errno == truenas.EINVAL && strings.Contains(cause.Reason, "Line breaks are not allowed"):
+		err = fmt.Errorf("%w: this release accepts no line break in a path", ErrUnlistable)
 	default:
 		return err
 	}

@@ -34,32 +34,17 @@ func planResolve(request *Request) (*Plan, error) {
 		return nil, &PathError{directory, policy.ErrOutsideScope, scope.PathRoots()}
 	}
 	filter := func(snapshots []*Snapshot) query.Table {
-		holder := findMountedDataset(snapshots[1].Value.roots, directory)
-		return query.Records{describeDirectory(scope, directory, holder)}
+		return query.Records{describeDirectory(scope, directory, snapshots[0].Value.value)}
 	}
-	plan := &Plan{Upstreams: []*Upstream{datasetUpstream}, Filter: filter, directory: directory, verifiesOnly: true}
-	return plan, parseExtras(request.Query, nil)
+	return &Plan{Filter: filter, directory: directory, verifiesOnly: true}, parseExtras(request.Query, nil)
 }
 
-// findMountedDataset returns the dataset with the longest mountpoint that holds directory, or nil.
-func findMountedDataset(roots []*datasetNode, directory string) (holder *datasetNode) {
-	longest := 0
-	forEachNode(roots, func(node *datasetNode) {
-		mountpoint := node.record.Get("mountpoint").Text()
-		if strings.HasPrefix(mountpoint, "/") && len(mountpoint) > longest && policy.IsInSubtree(directory, mountpoint) {
-			holder, longest = node, len(mountpoint)
-		}
-	})
-	return holder
-}
-
-// describeDirectory has only those values of holder that the scope could read on the dataset route.
-func describeDirectory(scope *policy.Scope, directory string, holder *datasetNode) *jsonvalue.Value {
+// describeDirectory has only those values of dataset that the scope could read on the dataset route.
+// dataset may be nil.
+func describeDirectory(scope *policy.Scope, directory string, dataset *jsonvalue.Value) *jsonvalue.Value {
+	datasetName := dataset.Get("name").Text()
 	getField := func(name string) *jsonvalue.Value {
-		if holder == nil {
-			return nil
-		}
-		return scope.RedactDatasetField(holder.name, scope.ClassifyDataset(holder.name), holder.record.Get(name))
+		return scope.RedactDatasetField(datasetName, scope.ClassifyDataset(datasetName), dataset.Get(name))
 	}
 	available := getField("available").Get("parsed")
 	if _, err := strconv.ParseInt(available.Text(), 10, 64); err != nil {
@@ -86,23 +71,99 @@ type verification struct{ *listing }
 
 func (verification) Lookup() *Snapshot { return nil }
 
-// Get checks that the directory is a real one. The snapshot is empty, and has expired.
-func (v verification) Get(ctx context.Context, _ mirror.Freshness) (_ *Snapshot, isHit bool, _ error) {
-	release, err := v.slots.Acquire(ctx, v.client, 1)
+// Get checks that the directory is a real one. The snapshot has expired, and its value is the record of
+// the dataset that holds the directory, or nil.
+func (v verification) Get(ctx context.Context, freshness mirror.Freshness) (_ *Snapshot, isHit bool, _ error) {
+	version := mirror.NextVersion()
+	lifetime := mirror.Policy{MinLatency: mirror.Unlimited}.NewLifetime(time.Now(), 0)
+	// A mount point can be above the allowed roots, so every prefix is read.
+	prefixes := policy.ListPathPrefixes(v.directory)
+	stats, err := v.statInSlot(ctx, prefixes)
 	if err != nil {
 		return nil, false, err
 	}
-	defer release()
-	version := mirror.NextVersion()
-	lifetime := mirror.Policy{MinLatency: mirror.Unlimited}.NewLifetime(time.Now(), 0)
-	// TrueNAS cannot cancel a call, so the slot stays taken until the calls end.
-	if err := v.verifyDirectory(context.WithoutCancel(ctx)); err != nil {
+	dataset, err := v.findDataset(ctx, prefixes, stats, freshness)
+	if err == nil && dataset == nil { // a lock or a mount sends no event
+		dataset, err = v.findDataset(ctx, prefixes, stats, mirror.Freshness{HasMaxAge: true})
+	}
+	if err != nil {
 		return nil, false, err
 	}
-	return &Snapshot{Value: &Data{}, Lifetime: lifetime, LoadVersion: version, Version: version}, false, nil
+	return &Snapshot{Value: &Data{value: dataset}, Lifetime: lifetime, LoadVersion: version, Version: version}, false, nil
 }
 
-func (v verification) verifyDirectory(ctx context.Context) error {
-	_, err := v.statBeforeListing(ctx, v.store.config.Instance.ListPathComponents(v.directory))
-	return err
+// statInSlot keeps its slot until the calls end, even if the client has left, since TrueNAS cannot cancel a call.
+func (v verification) statInSlot(ctx context.Context, prefixes []string) (policy.PathStats, error) {
+	release, err := v.slots.Acquire(ctx, v.client, 1)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	return v.statVerified(context.WithoutCancel(ctx), prefixes)
+}
+
+// findDataset returns the record of the dataset that is mounted at the deepest mount point among prefixes,
+// or of a locked one whose mountpoint is below that. It returns nil unless exactly one agrees with stats.
+func (v verification) findDataset(
+	ctx context.Context, prefixes []string, stats policy.PathStats, freshness mirror.Freshness,
+) (*jsonvalue.Value, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, v.store.config.Timeout, errClientTimeout)
+	defer cancel()
+	snapshot, _, err := v.store.mirrors[datasetUpstream].Get(ctx, freshness)
+	if err != nil {
+		return nil, err
+	}
+	candidates := groupByMountpoint(snapshot.Value.roots, prefixes)
+	for index := len(prefixes) - 1; index > 0; index-- {
+		datasets, err := v.confirmMountpoints(ctx, candidates[index], prefixes[index], stats[index].FileStat)
+		if err != nil {
+			return nil, err
+		}
+		isMountPoint := stats.IsMountPoint(index)
+		if len(datasets) == 0 && !isMountPoint {
+			continue
+		}
+		// A locked dataset is never mounted. An unlocked one that is not mounted may have been locked since.
+		datasets = slices.DeleteFunc(datasets, func(dataset *jsonvalue.Value) bool {
+			isLocked := dataset.Get("locked").Text() == "true"
+			return isLocked == isMountPoint
+		})
+		if len(datasets) == 1 {
+			return datasets[0], nil
+		}
+		break
+	}
+	return nil, nil
+}
+
+// groupByMountpoint returns, for each of prefixes, the records of the datasets whose mountpoint may be it.
+func groupByMountpoint(roots []*datasetNode, prefixes []string) [][]*jsonvalue.Value {
+	groups := make([][]*jsonvalue.Value, len(prefixes))
+	forEachNode(roots, func(node *datasetNode) {
+		mountpoint := node.record.Get("mountpoint").Text()
+		if depth := strings.Count(mountpoint, "/"); depth < len(prefixes) && policy.MayBeSamePath(mountpoint, prefixes[depth]) {
+			groups[depth] = append(groups[depth], node.record)
+		}
+	})
+	return groups
+}
+
+// confirmMountpoints returns those of datasets whose mountpoint is directory. One with another spelling
+// must be the same inode, since only some datasets ignore letter case.
+func (v verification) confirmMountpoints(
+	ctx context.Context, datasets []*jsonvalue.Value, directory string, directoryStat policy.FileStat,
+) (confirmed []*jsonvalue.Value, _ error) {
+	for _, dataset := range datasets {
+		if mountpoint := dataset.Get("mountpoint").Text(); mountpoint != directory {
+			stat, err := v.statComponent(ctx, mountpoint)
+			if _, isPathError := errors.AsType[*PathError](err); err != nil && !isPathError {
+				return nil, err
+			}
+			if err != nil || stat.Device != directoryStat.Device || stat.Inode != directoryStat.Inode {
+				continue
+			}
+		}
+		confirmed = append(confirmed, dataset)
+	}
+	return confirmed, nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -58,6 +59,11 @@ func (c *ScopeChecker) FindUnmatchedRoots(ctx context.Context, scope *policy.Sco
 	if !slices.Contains(c.upstreams, listdirUpstream) {
 		return unmatched, nil
 	}
+	movedMounts, err := c.explainMovedMounts(scope)
+	if err != nil {
+		return nil, err
+	}
+	unmatched = append(unmatched, movedMounts...)
 	for _, root := range paths {
 		err := c.store.verifyRoot(ctx, root)
 		if cause, ok := errors.AsType[*PathError](err); ok {
@@ -93,26 +99,85 @@ func (c *ScopeChecker) explainUnmatchedDataset(name string) (reason string, _ er
 	}
 }
 
-// verifyRoot lists a root's subdirectories as a client would, so that it fails where serving does.
-func (s *Store) verifyRoot(ctx context.Context, root string) error {
-	entries, err := s.loadSubdirectories(ctx, root)
-	if err != nil || entries.Len() > 0 {
-		return err
+// explainMovedMounts describes each dataset of the scope whose files are outside its paths, although those
+// have the directory of the dataset's name. A last item says how to correct the paths.
+func (c *ScopeChecker) explainMovedMounts(scope *policy.Scope) (reasons []string, _ error) {
+	datasets, _ := scope.DeclaredRoots()
+	hasPathRoute := scope.ForRoute(Directory.Route) != nil || scope.ForRoute(Resolve.Route) != nil
+	if len(datasets) == 0 || !hasPathRoute || !slices.Contains(c.upstreams, datasetUpstream) {
+		return nil, nil
 	}
-	// No realpath has shown the letter case of its name, so its parent must. That need not be listable.
-	if siblings, err := s.loadSubdirectories(ctx, path.Dir(root)); err == nil {
-		var names []string
-		for row := range siblings.Len() {
-			names = append(names, siblings.Field(row, "name").Text())
+	data, err := c.loadData()
+	if err != nil {
+		return nil, err
+	}
+	corrected := scope.PathRoots()
+	for _, name := range datasets {
+		node := findNode(data.roots, name)
+		directory := policy.ToDirectory(name)
+		if node == nil || !scope.ContainsDirectory(directory) {
+			continue
 		}
-		if name := path.Base(root); !slices.Contains(names, name) && slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) }) {
-			return &PathError{Path: root, Err: policy.ErrLetterCase}
+		mountpoint := node.record.Get("mountpoint").Text()
+		if path.IsAbs(mountpoint) && !scope.ContainsDirectory(mountpoint) {
+			reasons = append(reasons, fmt.Sprintf("dataset %q is mounted at %q, outside the allowed paths", name, mountpoint))
+			corrected = slices.DeleteFunc(corrected, func(root string) bool { return root == directory })
+			corrected = append(corrected, mountpoint)
 		}
 	}
-	return nil
+	if len(reasons) == 0 {
+		return nil, nil
+	}
+	slices.Sort(corrected)
+	return append(reasons, c.formatPathsAdvice(scope, corrected)), nil
 }
 
-func (s *Store) loadSubdirectories(ctx context.Context, directory string) (*jsonvalue.PackedList, error) {
+// formatPathsAdvice returns the setting that gives scope exactly these paths.
+func (c *ScopeChecker) formatPathsAdvice(scope *policy.Scope, paths []string) string {
+	instance := c.store.config.Instance
+	if scope == instance {
+		return "set --allow.paths=" + strings.Join(paths, ",")
+	}
+	var quoted, missing []string
+	for _, root := range paths {
+		quoted = append(quoted, strconv.Quote(root))
+		if !instance.ContainsDirectory(root) {
+			missing = append(missing, root)
+		}
+	}
+	advice := "give its entry the line paths: [" + strings.Join(quoted, ", ") + "]"
+	if len(missing) > 0 {
+		advice += " and set --allow.paths=" + strings.Join(append(instance.PathRoots(), missing...), ",")
+	}
+	return advice
+}
+
+// verifyRoot lists a root's subdirectories as a client would, so that it fails where serving does.
+// On some releases only its parent's listing shows the spelling of its name. That need not be listable.
+func (s *Store) verifyRoot(ctx context.Context, root string) error {
+	if _, err := s.loadSubdirectories(ctx, root); err != nil {
+		return err
+	}
+	parent := path.Dir(root)
+	var spellings []string
+	if siblings, err := s.loadSubdirectories(ctx, parent); err == nil {
+		for row := range siblings.Len() {
+			if sibling := path.Join(parent, siblings.RawField(row, "name").Text()); policy.MayBeSamePath(sibling, root) {
+				spellings = append(spellings, sibling)
+			}
+		}
+	}
+	switch {
+	case len(spellings) == 0 || slices.Contains(spellings, root):
+		return nil
+	case policy.IsSameText(spellings[0], root): // its parent's listing would not show it to the scope
+		return &PathError{Path: root, Err: fmt.Errorf("differs in Unicode normalization from the directory's name, %+q", spellings[0])}
+	default:
+		return newLetterCaseError(root, spellings[0])
+	}
+}
+
+func (s *Store) loadSubdirectories(ctx context.Context, directory string) (*directoryEntries, error) {
 	if err := s.config.Instance.AuthorizePath(directory); err != nil {
 		return nil, &PathError{Path: directory, Err: err}
 	}

@@ -25,6 +25,7 @@ type UpstreamClient interface {
 	Call(context.Context, truenas.Request, func(*jsontext.Decoder) error) (truenas.Timing, error)
 	Subscribe(collection, role string, handler func(truenas.Event))
 	SubscribeIfExists(collection, role string, handler func(truenas.Event))
+	ConnectionEpoch() uint64
 }
 
 func (s *Store) newMirrorSource(upstream *Upstream) mirror.Source[*Data] {

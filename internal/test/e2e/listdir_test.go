@@ -22,7 +22,7 @@ func addFiles(nas *fakenas.NAS, files ...fakenas.File) {
 }
 
 func TestListdirStaysInsideItsRoots(t *testing.T) {
-	forReleases(t, allReleases, func(t *testing.T, nas *fakenas.NAS, r fakenas.Release) {
+	forReleases(t, containmentReleases, func(t *testing.T, nas *fakenas.NAS, r fakenas.Release) {
 		f := startFacade(t, nas)
 		statuses := map[string]int{
 			"/": 403, "/etc": 403, "/mntx": 403, "/mnt/..": 403, "/mnt/tank/../../etc": 403, "/MNT": 403,
@@ -37,7 +37,7 @@ func TestListdirStaysInsideItsRoots(t *testing.T) {
 		}
 		require.Zero(t, nas.CallLog().Count[fakenas.Listdir])
 		if r.ResolvesAll && !r.RealPathFromText {
-			f.listdir("/mnt/tank/share/projects").requireError(422, "letter case")
+			f.listdir("/mnt/tank/share/projects").requireError(422, `letter case from the directory's name, "/mnt/tank/share/Projects"`)
 		}
 		require.JSONEq(t, `{"message":"Directory /mnt/tank/missing does not exist","errno":2}`, f.listdir("/mnt/tank/missing").body)
 		require.JSONEq(t, `{"message":"Path /mnt/tank/share/readme.txt is not a directory","errno":20}`, f.listdir("/mnt/tank/share/readme.txt").body)
@@ -51,14 +51,14 @@ func TestListdirStaysInsideItsRoots(t *testing.T) {
 }
 
 func TestSymlinkTargetsOutsideScopeAreRedacted(t *testing.T) {
-	forReleases(t, allReleases, func(t *testing.T, nas *fakenas.NAS, _ fakenas.Release) {
+	forReleases(t, containmentReleases, func(t *testing.T, nas *fakenas.NAS, r fakenas.Release) {
 		addFiles(nas,
 			fakenas.File{Path: "/mnt/tank/share/apps", Type: fakenas.Symlink, Target: "/mnt/.ix-apps/secret.yaml"},
 			fakenas.File{Path: "/mnt/tank/share/past", Type: fakenas.Symlink, Target: "/mnt/tank/.zfs"})
 		links := startFacade(t, nas).do("POST", listdirPath, `{"path":"/mnt/tank/share","filters":[["type","=","SYMLINK"]]}`).requireSchema("DirectoryEntry").list()
 		require.GreaterOrEqual(t, len(links), 4)
 		for _, link := range links {
-			if link["name"] == "photos" {
+			if link["name"] == "photos" && !r.RealPathFromText {
 				require.Equal(t, "/mnt/tank/media/photos", link["realpath"])
 				continue
 			}
@@ -69,14 +69,30 @@ func TestSymlinkTargetsOutsideScopeAreRedacted(t *testing.T) {
 	})
 }
 
+func TestEntriesThatCannotBeListedByNameAreOmitted(t *testing.T) {
+	forReleases(t, containmentReleases, func(t *testing.T, nas *fakenas.NAS, _ fakenas.Release) {
+		addFiles(nas,
+			fakenas.File{Path: "/mnt/tank/copy/.zfs", Type: fakenas.Directory},
+			fakenas.File{Path: "/mnt/tank/copy/.config", Type: fakenas.Directory})
+		f := startFacade(t, nas)
+		require.ElementsMatch(t, []string{"tank", "fast"}, f.listdir("/mnt").names())
+		require.Equal(t, []string{".config"}, f.listSubdirectories("/mnt/tank/copy").names())
+		f.do("POST", listdirPath, `{"path":"/mnt/tank/copy","options":{"count":true}}`).requireJSON("1")
+	})
+}
+
 func TestSpecialCharactersInNamesAreNotInterpreted(t *testing.T) {
-	forReleases(t, allReleases, func(t *testing.T, nas *fakenas.NAS, _ fakenas.Release) {
-		names := []string{`a"b\c`, "line\nbreak", "forêt 写真", "x.$date", "2024", "null", "%2e%2e", "a?b#c", "..."}
+	forReleases(t, containmentReleases, func(t *testing.T, nas *fakenas.NAS, r fakenas.Release) {
+		names := []string{`a"b\c`, "line\nbreak", "return\r", "media ", " media", "a (deleted)", "forêt 写真", "x.$date", "2024", "null", "%2e%2e", "a?b#c", "..."}
 		for _, name := range names {
 			addFiles(nas, fakenas.File{Path: "/mnt/tank/" + name + "/inside", Type: fakenas.Regular})
 		}
 		f := startFacade(t, nas)
 		for _, name := range names {
+			if r.RefusesLineBreaks && strings.ContainsAny(name, "\r\n") {
+				f.listdir("/mnt/tank/"+name).requireError(422, "line break")
+				continue
+			}
 			require.Equal(t, "/mnt/tank/"+name+"/inside", f.listdir("/mnt/tank/" + name).list()[0]["path"])
 		}
 		require.NotContains(t, f.listdir("/mnt/tank/<b>").body, "<b>", "some clients show an error's body as HTML")
@@ -99,7 +115,7 @@ func TestNonUTF8NameIsPassedThrough(t *testing.T) {
 }
 
 func TestUnlistableDirectoryIs422AndItsSubdirectoriesAreListed(t *testing.T) {
-	forReleases(t, allReleases, func(t *testing.T, nas *fakenas.NAS, r fakenas.Release) {
+	forReleases(t, containmentReleases, func(t *testing.T, nas *fakenas.NAS, r fakenas.Release) {
 		addFiles(nas,
 			fakenas.File{Path: "/mnt/tank/loop/self", Type: fakenas.Symlink, Target: "self"},
 			fakenas.File{Path: "/mnt/tank/loop/dir/inside", Type: fakenas.Regular},
@@ -143,7 +159,7 @@ func TestListingOverLimitIs422AndIsNotFetchedAgain(t *testing.T) {
 }
 
 func TestDirectoryFilterIsSentUpstreamAndAvoidsFIFO(t *testing.T) {
-	forReleases(t, allReleases, func(t *testing.T, nas *fakenas.NAS, _ fakenas.Release) {
+	forReleases(t, containmentReleases, func(t *testing.T, nas *fakenas.NAS, _ fakenas.Release) {
 		addFiles(nas, fakenas.File{Path: "/mnt/tank/fifo/pipe", Type: fakenas.FIFO}, fakenas.File{Path: "/mnt/tank/fifo/sub", Type: fakenas.Directory})
 		f := startFacade(t, nas, cacheAll)
 		require.Equal(t, []string{"sub"}, f.do("POST", listdirPath, `{"path":"/mnt/tank/fifo",`+onlyDirectories+`}`).names())

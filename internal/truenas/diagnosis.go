@@ -65,8 +65,10 @@ func newStatusError(response *http.Response, body []byte) *Error {
 	case status == http.StatusGatewayTimeout:
 		return newError(Timeout, timeoutMessage, "status 504: the timeout of its web server or of a proxy expired; check the NAS's load")
 	default:
-		return newError(Unreachable, fmt.Sprintf("TrueNAS responded with status %d", status),
+		err := newError(Unreachable, fmt.Sprintf("TrueNAS responded with status %d", status),
 			"it may be starting; if not, check --truenas.url and --truenas.api")
+		err.isServerError = status >= http.StatusInternalServerError
+		return err
 	}
 }
 

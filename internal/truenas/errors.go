@@ -74,6 +74,7 @@ type Error struct {
 
 	retry         retryPolicy
 	isKeyInvalid  bool // the NAS judged the key, as opposed to a rate limit or an expired session
+	isServerError bool // a 5xx status, as from TrueNAS's nginx while its middleware starts
 	isRouteStatus bool // a REST status that one route can have while the others work
 }
 

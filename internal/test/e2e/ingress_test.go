@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/truenas-facade/truenas-facade/internal/app"
 	"github.com/truenas-facade/truenas-facade/internal/fakenas"
 	"github.com/truenas-facade/truenas-facade/internal/test/oidc"
+	"github.com/truenas-facade/truenas-facade/internal/truenas"
 )
 
 // chartProbePath is the readiness probe of the Helm chart.
@@ -121,6 +123,18 @@ func TestChartProbeIgnoresOutage(t *testing.T) {
 			f.get("/truenas/picker.js").requireOK()
 		}
 	})
+}
+
+// While TrueNAS boots, its nginx responds before its middleware does.
+func TestChartProbeIgnoresStoppedMiddleware(t *testing.T) {
+	t.Parallel()
+	nginx := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(502) }))
+	t.Cleanup(nginx.Close)
+	f := startFacade(t, startNAS(t, "27", fakenas.Sample()), func(s *app.Settings) {
+		s.URL, s.Fingerprint = nginx.URL, truenas.Fingerprint(nginx.Certificate())
+	})
+	f.waitForLog("502")
+	f.get(chartProbePath).requireOK()
 }
 
 func TestChartProbeFailsForWrongKeyOrCertificate(t *testing.T) {

@@ -62,7 +62,7 @@ var poolFamilies = []struct {
 	{"vdev_checksum_errors", "Checksum errors of all vdevs since they were cleared.", newVdevErrorReader("checksum_errors")},
 }
 
-// WriteTo holds one family in memory at a time.
+// WriteTo encodes one family at a time. It may be called repeatedly.
 func (s *Scrape) WriteTo(w io.Writer) (int64, error) {
 	out := &familyWriter{w: w}
 	s.writeDatasets(out)
@@ -73,20 +73,29 @@ func (s *Scrape) WriteTo(w io.Writer) (int64, error) {
 	return out.writtenBytes, out.err
 }
 
+// writeDatasets reads all values of a record together. One pass for each family would miss the CPU's
+// cache on every record of a large tree.
 func (s *Scrape) writeDatasets(out *familyWriter) {
-	labels := make([][]*dto.LabelPair, len(s.DatasetRows))
-	for index, row := range s.DatasetRows {
-		labels[index] = []*dto.LabelPair{
+	type sample struct {
+		labels []*dto.LabelPair
+		value  float64
+	}
+	samplesByFamily := make([][]sample, len(datasetFamilies))
+	for _, row := range s.DatasetRows {
+		labels := []*dto.LabelPair{
 			newLabel("dataset", s.Datasets.Field(row, "name").Text()),
 			newLabel("pool", s.Datasets.Field(row, "pool").Text()),
 			newLabel("type", s.Datasets.Field(row, "type").Text()),
 		}
-	}
-	for _, family := range datasetFamilies {
-		for index, row := range s.DatasetRows {
+		for index, family := range datasetFamilies {
 			if value, ok := family.read(s.Datasets, row); ok {
-				out.addGauge(value, labels[index]...)
+				samplesByFamily[index] = append(samplesByFamily[index], sample{labels, value})
 			}
+		}
+	}
+	for index, family := range datasetFamilies {
+		for _, sample := range samplesByFamily[index] {
+			out.addGauge(sample.value, sample.labels...)
 		}
 		out.flush("truenas_dataset_"+family.name, family.help)
 	}

@@ -104,6 +104,7 @@ var (
 	}
 	errTooManyClientCalls = &rpcError{
 		Code: codeTooManyCalls, status: http.StatusTooManyRequests,
-		Message: fmt.Sprintf("too many concurrent calls: limit=%d for one client, %d in all", maxClientCalls, maxCalls),
+		Message: fmt.Sprintf("too many concurrent calls: limit=%d for one client, %d in all; each %d bytes count as a call",
+			maxClientCalls, maxCalls, callUnitBytes),
 	}
 )

@@ -11,6 +11,8 @@ const (
 
 	// These count the calls that can wait for the NAS. 20 is TrueNAS's limit, which its clients observe.
 	maxCalls, maxClientCalls, maxSocketCalls = 1024, 512, 20
+	// A call holds several copies of its message, so it counts once more toward the first two for each of these.
+	callUnitBytes = 2 << 10
 
 	maxMessageBytes   = 64 << 10 // as on TrueNAS
 	maxIDBytes        = 256

@@ -69,7 +69,8 @@ func (s *session) logInWithMechanism(c *call) (any, error) {
 	mechanism := data.Get("mechanism").Text()
 	member, isOffered := credentialMembers[mechanism]
 	if !isOffered {
-		return nil, newParamError("login_data.mechanism", "Input should be API_KEY_PLAIN or PASSWORD_PLAIN; SCRAM is not offered")
+		return nil, newParamError("login_data.mechanism",
+			"Input should be API_KEY_PLAIN or PASSWORD_PLAIN; SCRAM is not offered")
 	}
 	prefix := "login_data." + mechanism + "."
 	if err := checkRequired(prefix+"username", data.Get("username"), jsonvalue.String); err != nil {

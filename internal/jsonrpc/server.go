@@ -57,11 +57,14 @@ type Server struct {
 
 // New returns a server, which must be closed.
 func New(config Config) *Server {
+	newLimiter := func(capacity, clientCapacity int) *fairshare.Limiter {
+		return fairshare.New(fairshare.Config{Capacity: capacity, ClientCapacity: clientCapacity})
+	}
 	s := &Server{
 		config:           config,
-		sockets:          fairshare.New(fairshare.Config{Capacity: maxSockets, ClientCapacity: maxClientSockets}),
-		anonymousSockets: fairshare.New(fairshare.Config{Capacity: maxAnonymousSockets, ClientCapacity: maxClientAnonymousSockets}),
-		calls:            fairshare.New(fairshare.Config{Capacity: maxCalls, ClientCapacity: maxClientCalls}),
+		sockets:          newLimiter(maxSockets, maxClientSockets),
+		anonymousSockets: newLimiter(maxAnonymousSockets, maxClientAnonymousSockets),
+		calls:            newLimiter(maxCalls, maxClientCalls),
 	}
 	s.feeds = &feedSet{server: s, comparisonSlots: make(chan struct{}, maxComparisons), byKey: map[feedKey]*feed{}}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
@@ -105,7 +108,10 @@ func (s *Server) serveUpgrade(w http.ResponseWriter, r *http.Request) {
 		initial = s.getAnonymousIdentity(r.Context())
 	}
 	middleware.GetRecord(r.Context()).Client = initial.client
-	from := peer{middleware.GetAddress(r), strings.Clone(r.UserAgent()[:min(len(r.UserAgent()), maxUserAgentBytes)])}
+	from := peer{address: middleware.GetAddress(r)}
+	if len(r.UserAgent()) <= maxUserAgentBytes { // a truncated one could end in a part of a credential
+		from.userAgent = r.UserAgent()
+	}
 	releaseSocket, ok := s.acquireSocket(initial, from.address)
 	if !ok {
 		middleware.WriteError(w, r, errTooManySockets)

@@ -47,11 +47,12 @@ type session struct {
 // call is a request in progress.
 type call struct {
 	request
-	startedAt time.Time
-	status    int // the equivalent HTTP status, for the access log and the metrics
-	isHit     bool
-	err       error
-	release   func() // ends the call for the limits; nil for a call in the read loop
+	messageBytes int
+	startedAt    time.Time
+	status       int // the equivalent HTTP status, for the access log and the metrics
+	isHit        bool
+	err          error
+	isCounted    bool // in the session's callCount
 }
 
 func newSession(server *Server, conn *websocket.Conn, from peer, initial *identity, releaseSocket func()) *session {
@@ -117,10 +118,10 @@ func (s *session) readMessages() {
 	}
 }
 
-// dispatchMessage is the method table's only reader. As on TrueNAS, authorization precedes validation.
+// dispatchMessage runs or rejects a call. As on TrueNAS, authorization precedes validation.
 func (s *session) dispatchMessage(text []byte) {
 	parsed, rejection := parseRequest(text)
-	c := &call{request: parsed, startedAt: time.Now(), status: http.StatusOK}
+	c := &call{request: parsed, messageBytes: len(text), startedAt: time.Now(), status: http.StatusOK}
 	local, isLocal := localMethods[c.method]
 	data, isData := dataMethods[c.method]
 	switch {
@@ -157,18 +158,16 @@ func (s *session) startCall(c *call, run func()) {
 		s.respond(c, nil, errTooManySocketCalls)
 		return
 	}
-	release, ok := s.server.calls.TryAcquire(s.getIdentity().toClient(s.peer.address).ShareID(), 1)
+	client := s.getIdentity().toClient(s.peer.address)
+	release, ok := s.server.calls.TryAcquire(client.ShareID(), 1+c.messageBytes/callUnitBytes)
 	if !ok {
 		s.respond(c, nil, errTooManyClientCalls)
 		return
 	}
 	s.callCount.Add(1)
-	c.release = sync.OnceFunc(func() {
-		s.callCount.Add(-1)
-		release()
-	})
+	c.isCounted = true
 	s.startGoroutine(func() {
-		defer c.release()
+		defer release()
 		run()
 	})
 }
@@ -199,8 +198,8 @@ func (s *session) sendResponse(c *call, response message) (isSent bool) {
 	if response.isInScope != nil && !response.isInScope() {
 		return false
 	}
-	if c.release != nil {
-		c.release() // before the write: a client at its limit sends the next call as soon as it has the response
+	if c.isCounted {
+		s.callCount.Add(-1) // before the write: a client at its limit sends the next call as soon as it has the response
 	}
 	writtenBytes := 0
 	if c.id != "" {

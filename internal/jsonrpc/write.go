@@ -71,7 +71,8 @@ func (w *frameWriter) Write(data []byte) (_ int, err error) {
 	// The library drops the connection when a context ends, so it gets none: close sends a close code.
 	if w.isLastWrite && w.writtenBytes == 0 {
 		w.writtenBytes = len(data)
-		return len(data), w.runWithTimeout(func() error { return conn.Write(context.Background(), websocket.MessageText, data) })
+		writeWhole := func() error { return conn.Write(context.Background(), websocket.MessageText, data) }
+		return len(data), w.runWithTimeout(writeWhole)
 	}
 	if w.fragments == nil {
 		if w.fragments, err = conn.Writer(context.Background(), websocket.MessageText); err != nil {

@@ -48,6 +48,24 @@ func TestJSONRPCCallLimitHitsOnlyTheExcessCall(t *testing.T) {
 	}
 }
 
+func TestJSONRPCLargeCallsCountMoreTowardTheClientLimit(t *testing.T) {
+	t.Parallel()
+	nas := startNAS(t, "27", fakenas.Sample())
+	releaseCalls := blockCalls(t, nas, isDatasetCall)
+	f, _ := startJSONRPCFacade(t, nas)
+	s := f.logIn("media")
+	for range 16 { // each counts 32 times
+		s.send("pool.dataset.query", strings.Repeat(" ", 62<<10))
+	}
+	s.call("pool.query", ``).requireError(-32000, 0, "limit=512 for one client")
+	f.logIn("pools").call("pool.query", ``).requireResult()
+	releaseCalls()
+	for range 16 {
+		require.Equal(t, mediaDatasets, s.readResponse().names())
+	}
+	s.call("pool.query", ``).requireResult()
+}
+
 func TestJSONRPCSubscriptionLimit(t *testing.T) {
 	t.Parallel()
 	f, _ := startJSONRPCFacade(t, startNAS(t, "27", fakenas.Sample()))

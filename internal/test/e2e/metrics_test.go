@@ -42,7 +42,8 @@ func (a response) parseSeries() map[seriesID]float64 {
 				strings.TrimPrefix(name, "truenas_"),
 				labels["pool"], labels["dataset"], labels["type"], labels["status"], labels["resource"],
 			}
-			require.NotContains(a.t, series, id)
+			_, isDuplicate := series[id]
+			require.False(a.t, isDuplicate, id)
 			series[id] = metric.GetGauge().GetValue()
 		}
 	}

@@ -27,6 +27,7 @@ archives:
       - CHANGELOG.md
       - openapi.yaml
       - docs
+      - deploy/prometheus/rules.yaml
       - { src: deploy/truenas-facade.service, strip_parent: true }
 
 nfpms:

@@ -12,7 +12,7 @@ import (
 
 const (
 	// MaxConnections also bounds the requests in progress and their headers' memory, since HTTP/2 is off.
-	MaxConnections = 1536
+	MaxConnections = 1152
 	// MaxHeaderBytes has room for a JWT of 200 groups, and the copies of it that oauth2-proxy forwards.
 	MaxHeaderBytes = 128 << 10
 	// WriteTimeout is the time that a client has to read a response, or each MiB of a large one.

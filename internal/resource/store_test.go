@@ -129,8 +129,8 @@ func (f *storeFixture) load(descriptor *Descriptor, queryString string, datasets
 	return view, text.String()
 }
 
-func (f *storeFixture) listNames(datasets ...string) (names []string) {
-	view, _ := f.load(Datasets, "count=true", datasets...)
+func (f *storeFixture) listNames() (names []string) {
+	view, _ := f.load(Datasets, "count=true")
 	table := view.NewTable()
 	for row := range table.Len() {
 		names = append(names, table.Field(row, "name").Text())

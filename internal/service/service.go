@@ -18,7 +18,7 @@ import (
 const (
 	maxAdmitted       = 1024
 	maxClientAdmitted = 768
-	maxClientWaiting  = 512
+	maxClientWaiting  = 256
 	// A parsed query takes many times its text, so a request counts once more for each of these.
 	admissionUnitBytes = 1 << 10
 )

@@ -330,7 +330,7 @@ func TestBurstOfListingsQueuesAndDoesNotBlockOtherClients(t *testing.T) {
 
 func TestClientPastItsShareOfTheQueueGets429(t *testing.T) {
 	t.Parallel()
-	const queueShare, excessCount = 768 + 512, 10 // admitted and waiting
+	const queueShare, excessCount = 768 + 256, 10 // admitted and waiting
 	nas := startNAS(t, "26", fakenas.Sample())
 	addLoadDirectories(nas, 1, fakenas.Regular)
 	a, b := startWithTwoTokens(t, nas)

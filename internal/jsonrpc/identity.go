@@ -5,15 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
 	"github.com/coder/websocket"
 
+	"github.com/truenas-facade/truenas-facade/internal/apierror"
 	"github.com/truenas-facade/truenas-facade/internal/authn"
-	"github.com/truenas-facade/truenas-facade/internal/fairshare"
 	"github.com/truenas-facade/truenas-facade/internal/policy"
 	"github.com/truenas-facade/truenas-facade/internal/service"
+	"github.com/truenas-facade/truenas-facade/internal/truenas"
 )
 
 // identity is who a socket acts as. It is immutable.
@@ -73,16 +75,22 @@ func (s *Server) authenticate(ctx context.Context, token string) (*identity, err
 	return &identity{token: token, client: client}, nil
 }
 
-var errTooManySockets = fmt.Errorf("%w: too many sockets; limit=%d, or %d without a login",
-	fairshare.ErrOverShare, maxClientSockets, maxClientAnonymousSockets)
+var errTooManySockets = &apierror.Error{
+	Status: http.StatusTooManyRequests, Errno: truenas.EBUSY, RetryAfter: 1,
+	Message: fmt.Sprintf("too many sockets: limit=%d for one client, %d in all; without a login %d and %d",
+		maxClientSockets, maxSockets, maxClientAnonymousSockets, maxAnonymousSockets),
+}
 
-// acquireSocket counts a socket toward the limit that applies to it.
-func (s *Server) acquireSocket(owner *identity, address string) (release func(), ok bool) {
-	limiter := s.sockets
+// selectLimits returns the limits that apply to a socket of owner.
+func (s *Server) selectLimits(owner *identity) socketLimits {
 	if owner.token == "" && s.config.Clients != nil {
-		limiter = s.anonymousSockets
+		return s.anonymousLimits
 	}
-	return limiter.TryAcquire(owner.toClient(address).ShareID(), 1)
+	return s.clientLimits
+}
+
+func (s *Server) acquireSocket(owner *identity, address string) (release func(), ok bool) {
+	return s.selectLimits(owner).sockets.TryAcquire(owner.toClient(address).ShareID(), 1)
 }
 
 // changeIdentity applies a login or a logout.

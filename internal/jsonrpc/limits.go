@@ -1,6 +1,10 @@
 package jsonrpc
 
-import "time"
+import (
+	"time"
+
+	"github.com/truenas-facade/truenas-facade/internal/fairshare"
+)
 
 // The limits, as docs/jsonrpc.md states them. A client is a token, an OIDC subject, or else an address.
 const (
@@ -19,6 +23,11 @@ const (
 	maxUserAgentBytes = 256 // in the access log
 	maxSubscriptions  = 100 // of one socket
 
+	// Any socket may buffer smallMessageBytes. Only so many read a larger message at once.
+	smallMessageBytes                        = 8 << 10
+	maxLargeMessages, maxClientLargeMessages = 64, 16
+	largeMessageTimeout                      = 10 * time.Second
+
 	// maxUnreadEvents is the backlog at which further events close a socket. While all sockets together
 	// hold over maxTotalUnreadEvents, any backlog does.
 	maxUnreadEvents, maxTotalUnreadEvents = 5000, 50000
@@ -26,3 +35,16 @@ const (
 	loginTimeout = 30 * time.Second
 	writeTimeout = 30 * time.Second // for one frame
 )
+
+// socketLimits exists once for the sockets with a login, and once for those without.
+type socketLimits struct{ sockets, largeMessages *fairshare.Limiter }
+
+func newSocketLimits(capacity, clientCapacity int) socketLimits {
+	return socketLimits{
+		sockets: fairshare.New(fairshare.Config{Capacity: capacity, ClientCapacity: clientCapacity}),
+		largeMessages: fairshare.New(fairshare.Config{
+			Name: "large messages are being received", Capacity: maxLargeMessages, ClientCapacity: maxClientLargeMessages,
+			Timeout: largeMessageTimeout,
+		}),
+	}
+}

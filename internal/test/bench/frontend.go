@@ -38,10 +38,10 @@ func measureSocketQuery(output *table) {
 	waitsMs := interleaveRounds(targets, len(grants), func(b *benchmarkTarget, round int) float64 {
 		root, startTime := grants[round].Datasets[0], time.Now()
 		s := b.logIn(round%len(b.tokens), 0)
-		result := s.call(fakenas.DatasetQuery, fmt.Sprintf(`[[["id","=",%q]]]`, root))
+		result := s.sendCall(fakenas.DatasetQuery, fmt.Sprintf(`[[["id","=",%q]]]`, root))
 		waitMs := toMilliseconds(time.Since(startTime))
 		if child := fixture.Datasets[(1+round)*mediumTree.fanOut+1].Name; !containsString(result, child) {
-			panic(fmt.Errorf("the result of %s for %s lacks %s: %.500s", b.name, root, child, result))
+			panic(fmt.Errorf("the response of %s for %s lacks %s: %.500s", b.name, root, child, result))
 		}
 		return waitMs
 	})

@@ -64,6 +64,11 @@ func (s memoryScenario) measure(output *table) {
 		fillCaches(targets, firstDataset)
 	})
 
+	// Only memory is measured, so the listings need not take their full time.
+	latency := fakenas.CalibratedLatency(nas.release)
+	latency.PerEntry /= selectByMode[time.Duration](4, 4, 1)
+	nas.SetLatency(latency)
+
 	var outcomes outcomeCounts
 	var tasks taskGroup
 	deadline := time.Now().Add(selectByMode(300*time.Millisecond, s.duration, s.duration))

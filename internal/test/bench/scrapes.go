@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/truenas-facade/truenas-facade/internal/fakenas"
@@ -53,7 +54,8 @@ func listTeamRoots() (roots []string) {
 func measureScrapes(output *table) {
 	teamRoot := listTeamRoots()[0]
 	targets := startScrapedTargets([]string{teamRoot, "tank"}, longTTL.ttl)
-	queryTimeMs := samples{directCall: {targets[0].nas.timeTreeQuery()}}
+	facade := targets[slices.Index(facades, jsonRPC)] // the one that receives events
+	queryTimeMs := samples{directCall: {facade.nas.timeTreeQuery()}}
 	for clientIndex, scope := range []struct {
 		label       string
 		minimumGain float64
@@ -61,21 +63,20 @@ func measureScrapes(output *table) {
 		scrape := newScrape(clientIndex)
 		fillCaches(targets, scrape)
 		firstWaitsMs, repeatedWaitsMs := maps.Clone(queryTimeMs), maps.Clone(queryTimeMs)
-		for round := range selectByMode(1, 3, 15) {
-			// As between real scrapes, the pool list's TTL of a second ends.
-			time.Sleep(selectByMode(0, 1100*time.Millisecond, 1100*time.Millisecond))
+		for round := range getRoundCount() {
 			name := fmt.Sprintf("%s/new-%d-%d", teamRoot, clientIndex, round)
-			for _, b := range targets {
-				b.nas.CreateDataset(fakenas.Dataset{Name: name})
-				expected := map[string]string{rest: teamRoot, jsonRPC: name}[b.name] // REST has no events
-				firstWaitsMs[b.name] = append(firstWaitsMs[b.name], b.requireString(scrape, expected).waitMs)
-				repeatedWaitsMs[b.name] = append(repeatedWaitsMs[b.name], b.requireString(scrape, expected).waitMs)
-			}
+			time.Sleep(getQueryDuration() / 20) // the work that the previous event caused ends
+			facade.nas.CreateDataset(fakenas.Dataset{Name: name})
+			firstWaitsMs[jsonRPC] = append(firstWaitsMs[jsonRPC], facade.requireString(scrape, name).waitMs)
 		}
-		for _, m := range []measurement{{"the first scrape after a creation", firstWaitsMs}, {"repeated at once", repeatedWaitsMs}} {
-			row := m.samples.formatMedians().withGain(m.samples.computeCostGain(directCall), scope.minimumGain)
-			output.printRow(fmt.Sprintf("%s: %s, ms", scope.label, m.label), row)
-		}
+		repeatedWaitsMs.add(interleaveRounds(targets, getRoundCount(), func(b *benchmarkTarget, _ int) float64 {
+			return b.requireString(scrape, teamRoot).waitMs
+		}))
+		gain := queryTimeMs[directCall][0] / computeMedian(firstWaitsMs[jsonRPC])
+		row := firstWaitsMs.formatMedians().withGain(gain, scope.minimumGain)
+		output.printRow(scope.label+": the first scrape after a creation, ms", row)
+		row = repeatedWaitsMs.formatMedians().withGain(repeatedWaitsMs.computeCostGain(directCall), scope.minimumGain)
+		output.printRow(scope.label+": a repeated scrape, ms", row)
 	}
 }
 

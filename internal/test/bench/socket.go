@@ -54,13 +54,18 @@ func formatCall(method, params string) []byte {
 	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, params)
 }
 
-// call returns the result. The socket must have no event pending.
-func (s socket) call(method, params string) jsontext.Value {
+// sendCall returns the response, undecoded. The socket must have no event pending.
+func (s socket) sendCall(method, params string) []byte {
 	check(s.Write(context.Background(), websocket.MessageText, formatCall(method, params)))
+	return s.readMessage()
+}
+
+// call is sendCall for a call that must succeed. It returns the result.
+func (s socket) call(method, params string) jsontext.Value {
 	var envelope struct {
 		Result jsontext.Value `json:"result"`
 	}
-	message := s.readMessage()
+	message := s.sendCall(method, params)
 	check(json.Unmarshal(message, &envelope))
 	if envelope.Result == nil {
 		panic(fmt.Errorf("%s with params=%.200s returned %.500s", method, params, message))

@@ -36,7 +36,7 @@ func newSymlinkTable() *table {
 // measureFlippingSymlink lists directories that alternate with a symlink to /etc. Each attempt has a
 // directory and a token of its own, so that no cached result and no limit of a client prevents its listing.
 func measureFlippingSymlink(output *table, release, buildPrefix string) {
-	fixture, directories := smallTree.newFixture(), make([]string, selectByMode(8, 2000, 20_000))
+	fixture, directories := smallTree.newFixture(), make([]string, selectByMode(8, 1200, 20_000))
 	fixture.Files = []fakenas.File{{Path: linkTarget + "/" + targetEntry, Type: fakenas.Regular}}
 	for index := range directories {
 		directories[index] = fmt.Sprintf("/mnt/tank/home%d/flipping", index)

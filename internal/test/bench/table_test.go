@@ -27,3 +27,23 @@ func TestTablePrintsMediansAndMarksMisses(t *testing.T) {
 		t.Errorf("got %s\nexpected %s", &text, expected)
 	}
 }
+
+func TestComparisonMarksOnlyALossThatExceedsTheNoise(t *testing.T) {
+	const baselineREST, baselineRPC = baselinePrefix + rest, baselinePrefix + jsonRPC
+	for name, c := range map[string]struct {
+		samples                     samples
+		exponent                    float64
+		expectedGain, expectedNoise string
+	}{
+		"a higher rate":         {samples{baselineRPC: {100}, jsonRPC: {200}}, higherIsBetter, "2x", "0%"},
+		"a longer time":         {samples{baselineRPC: {100}, jsonRPC: {200}}, lowerIsBetter, "**0.5x**", "0%"},
+		"a loss within noise":   {samples{baselineRPC: {90, 100, 110}, jsonRPC: {95}}, higherIsBetter, "0.95x", "20%"},
+		"a loss beyond noise":   {samples{baselineRPC: {90, 100, 110}, jsonRPC: {80}}, higherIsBetter, "**0.8x**", "20%"},
+		"a loss in one of both": {samples{baselineREST: {10}, rest: {9}, baselineRPC: {10}, jsonRPC: {20}}, higherIsBetter, "**0.9x**", "0%"},
+	} {
+		row := formatComparison(c.samples, c.exponent)
+		if row[gainColumn] != c.expectedGain || row[noiseColumn] != c.expectedNoise {
+			t.Errorf("%s: got %v, expected gain=%s noise=%s", name, row, c.expectedGain, c.expectedNoise)
+		}
+	}
+}

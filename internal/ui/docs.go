@@ -13,7 +13,7 @@ const docsPolicy = "default-src 'self'; img-src 'self' data:; style-src 'self' '
 // registerDocs serves Swagger UI. It uses only swgui's static files: that module's handler contains an
 // HTTP proxy, which must not run in the process that holds the API key.
 func registerDocs(router chi.Router) {
-	router.Get(DocsPath, withPolicy(docsPolicy, newAssetHandler(contentTypeHTML, mustReadAsset("docs/index.html"))))
+	router.Get(DocsPath, newPageHandler(docsPolicy, "docs/index.html"))
 	router.Get(DocsPath+"/start.js", newAssetHandler(contentTypeJavaScript, mustReadAsset("docs/start.js")))
 	router.Get(DocsPath+"/docs.css", newAssetHandler(contentTypeCSS, mustReadAsset("docs/docs.css")))
 	for name, contentType := range map[string]string{"swagger-ui-bundle.js": contentTypeJavaScript, "swagger-ui.css": contentTypeCSS} {

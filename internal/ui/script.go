@@ -10,10 +10,11 @@ var moduleSyntax = regexp.MustCompile(`(?ms)^import .*?;\r?\n|^export |^ */\*\*.
 
 func buildPickerScript() []byte {
 	return joinModules(fmt.Sprintf("const styleText = %q;\n", mustReadAsset("picker/picker.css")),
-		"picker/dom.js", "picker/errors.js", "picker/client.js", "picker/pools.js",
-		"picker/dataset-source.js", "picker/path-source.js",
-		"picker/tree-node.js", "picker/rows.js", "picker/tree-view.js", "picker/tree-controller.js",
-		"picker/panel.js", "picker/form-control.js", "picker/element.js")
+		"picker/dom.js", "picker/errors.js", "picker/client.js", "picker/pools.js", "picker/matching.js",
+		"picker/dataset-source.js", "picker/mounts.js", "picker/path-source.js", "picker/selection.js",
+		"picker/tree-node.js", "picker/rows.js", "picker/tree-view.js",
+		"picker/filter-controller.js", "picker/tree-controller.js",
+		"picker/panel.js", "picker/attributes.js", "picker/form-control.js", "picker/element.js")
 }
 
 func buildPageScript() []byte {

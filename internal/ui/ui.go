@@ -8,6 +8,7 @@ import (
 	"embed"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/go-chi/chi/v5"
@@ -38,7 +39,7 @@ var assets embed.FS
 // Register adds the GET routes for all assets. router must strip trailing slashes before it matches.
 func Register(router chi.Router) {
 	router.Get(ScriptPath, allowAnyOrigin(newAssetHandler(contentTypeJavaScript, buildPickerScript())))
-	router.Get("/truenas/ui", withPolicy(pagePolicy, newAssetHandler(contentTypeHTML, mustReadAsset("page/index.html"))))
+	router.Get("/truenas/ui", newPageHandler(pagePolicy, "page/index.html"))
 	router.Get(PagePath+"page.css", newAssetHandler(contentTypeCSS, mustReadAsset("page/page.css")))
 	router.Get(PagePath+"page.js", newAssetHandler(contentTypeJavaScript, buildPageScript()))
 	registerDocs(router)
@@ -67,10 +68,19 @@ func allowAnyOrigin(next http.HandlerFunc) http.HandlerFunc {
 	}
 }
 
-func withPolicy(contentSecurityPolicy string, next http.HandlerFunc) http.HandlerFunc {
+// newPageHandler serves an HTML page one level below /truenas/. The page's URLs are relative, so that it works under
+// any path prefix. They start with "../", which is one level too many if the request path has no trailing slash.
+func newPageHandler(contentSecurityPolicy, name string) http.HandlerFunc {
+	html := mustReadAsset(name)
+	serveWithSlash := newAssetHandler(contentTypeHTML, html)
+	serveWithoutSlash := newAssetHandler(contentTypeHTML, bytes.ReplaceAll(html, []byte(`="../`), []byte(`="./`)))
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", contentSecurityPolicy)
-		next(w, r)
+		if strings.HasSuffix(r.URL.Path, "/") {
+			serveWithSlash(w, r)
+		} else {
+			serveWithoutSlash(w, r)
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"regexp"
 	"strings"
 	"testing"
@@ -32,7 +33,7 @@ func TestScriptIsCompressedAndReadableFromAnyOrigin(t *testing.T) {
 	assert.Equal(t, "*", response.Header().Get("Access-Control-Allow-Origin"))
 	assert.Equal(t, contentTypeJavaScript, response.Header().Get("Content-Type"))
 	assert.Contains(t, response.Header().Values("Vary"), "Accept-Encoding")
-	assert.Less(t, response.Body.Len(), 16<<10)
+	assert.Less(t, response.Body.Len(), 24<<10)
 
 	reader, err := gzip.NewReader(response.Body)
 	require.NoError(t, err)
@@ -49,15 +50,22 @@ func TestMatchingETagReturnsNotModified(t *testing.T) {
 	assert.Equal(t, 200, sendRequest(PagePath+"page.js", http.Header{"If-None-Match": {etag}}).Code)
 }
 
-func TestPagesHaveAPolicyAndReferenceOnlyServedAssets(t *testing.T) {
-	for path, expectedPolicy := range map[string]string{PagePath: pagePolicy, "/truenas/ui": pagePolicy, DocsPath: docsPolicy} {
+func TestPagesHaveAPolicyAndReferenceServedAssetsUnderAnyPrefix(t *testing.T) {
+	expectedPolicies := map[string]string{
+		PagePath: pagePolicy, "/truenas/ui": pagePolicy, DocsPath: docsPolicy, DocsPath + "/": docsPolicy,
+	}
+	for path, expectedPolicy := range expectedPolicies {
 		response := sendRequest(path, nil)
 		require.Equal(t, 200, response.Code, path)
 		assert.Equal(t, expectedPolicy, response.Header().Get("Content-Security-Policy"))
-		references := regexp.MustCompile(`(?:src|href)="(/[^"]*)"`).FindAllStringSubmatch(response.Body.String(), -1)
+		references := regexp.MustCompile(`(?:src|href)="([^":]*)"`).FindAllStringSubmatch(response.Body.String(), -1)
 		require.NotEmpty(t, references)
 		for _, reference := range references {
-			assert.Equal(t, 200, sendRequest(reference[1], nil).Code, reference[1])
+			assetURL, err := (&url.URL{Path: "/nas2" + path}).Parse(reference[1])
+			require.NoError(t, err)
+			assetPath, hasPrefix := strings.CutPrefix(assetURL.Path, "/nas2")
+			assert.True(t, hasPrefix, "%s in %s", reference[1], path)
+			assert.Equal(t, 200, sendRequest(assetPath, nil).Code, "%s in %s", reference[1], path)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-// Connects the token field to the pool list and to both pickers. The token is kept in memory only.
+// Connects the token field to the identity line, the pool list and both pickers. The token is kept in memory only.
 import { FacadeClient } from "../picker/client.js";
 import { loadPoolCards } from "./pool-list.js";
 
@@ -7,7 +7,9 @@ const getElement = (id) => /** @type {HTMLElement} */ (document.getElementById(i
 
 const tokenInput = /** @type {HTMLInputElement} */ (getElement("token"));
 const pickers = /** @type {import("../picker/element.js").PickerElement[]} */ (["dataset", "path"].map(getElement));
-let poolController = new AbortController();
+/** What the user has applied. The field can hold other text. */
+let credentials = { token: "", tokenHeader: "" };
+let loadController = new AbortController();
 
 /**
  * @param {{cards: HTMLElement[], errorMessage: string}} result
@@ -20,27 +22,69 @@ function renderPools({ cards, errorMessage }, emptyText) {
   getElement("pool-retry").hidden = !errorMessage;
 }
 
-async function loadPools() {
-  poolController.abort();
-  poolController = new AbortController();
-  const { signal } = poolController;
+/** @param {import("../picker/client.js").Identity} identity */
+function describeIdentity({ client, is_token_accepted, requires_token }) {
+  const hasToken = credentials.token.trim() !== "";
+  if (is_token_accepted) return `Signed in as ${client}`;
+  if (!requires_token) return hasToken ? "The token is ignored: this facade has no clients file" : "No token is needed";
+  return hasToken ? "The token was not accepted. You see the anonymous scope." : "You see the anonymous scope";
+}
+
+/** @param {import("../picker/client.js").Identity} [identity] Omitted while it is unknown. */
+function renderIdentity(identity) {
+  getElement("identity").textContent = identity ? describeIdentity(identity) : "";
+  getElement("identity").classList.toggle("warning", credentials.token.trim() !== "" && !identity?.is_token_accepted);
+}
+
+/**
+ * Aborts the page's own requests, and returns a client for the next ones.
+ * @param {Partial<import("../picker/client.js").ClientOptions>} options
+ */
+function replaceClient(options) {
+  loadController.abort();
+  loadController = new AbortController();
+  const { signal } = loadController;
+  const onRetry = (/** @type {string} */ message) => {
+    getElement("pool-status").textContent = message;
+  };
+  return { signal, client: new FacadeClient({ ...options, signal, onRetry }) };
+}
+
+/** @param {boolean} revalidate */
+async function loadIdentityAndPools(revalidate) {
+  const { signal, client } = replaceClient({ ...credentials, revalidate });
   /** @param {HTMLElement[]} cards */
-  const renderProgress = (cards) => renderPools({ cards, errorMessage: "" }, "Loading…");
+  const renderProgress = (cards) => signal.aborted || renderPools({ cards, errorMessage: "" }, "Loading…");
   renderProgress([]);
-  const result = await loadPoolCards(new FacadeClient({ token: tokenInput.value }), signal, renderProgress);
+  renderIdentity();
+  const identity = await client.fetchIdentity().catch(() => undefined); // loadPoolCards reports the error
+  if (!signal.aborted) renderIdentity(identity);
+  const result = await loadPoolCards(client, renderProgress);
   if (!signal.aborted) renderPools(result, "No pools");
 }
 
-/** @param {Event} event */
-function applyToken(event) {
-  event.preventDefault();
+/** @param {EventTarget | null} [reloadedPicker] A picker that is already reloading. */
+function reloadPage(reloadedPicker) {
   for (const picker of pickers) {
-    if (picker.token === tokenInput.value) void picker.reload();
-    else picker.token = tokenInput.value;
+    if (picker !== reloadedPicker) void picker.reload();
   }
-  void loadPools();
+  void loadIdentityAndPools(true);
+}
+
+/** @param {Event} event */
+async function applyToken(event) {
+  event.preventDefault();
+  const token = tokenInput.value;
+  const { signal, client } = replaceClient({});
+  // If this fails, so do the requests that follow, and they report it.
+  const instance = await client.fetchInstance().catch(() => undefined);
+  if (signal.aborted) return;
+  credentials = { token, tokenHeader: instance?.token_header ?? "" };
+  for (const picker of pickers) Object.assign(picker, credentials);
+  reloadPage();
 }
 
 getElement("connection").addEventListener("submit", applyToken);
-getElement("pool-retry").addEventListener("click", applyToken);
-void loadPools();
+getElement("pool-retry").addEventListener("click", () => reloadPage());
+document.addEventListener("reload", (event) => reloadPage(event.target));
+void loadIdentityAndPools(false);

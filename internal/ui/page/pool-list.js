@@ -1,5 +1,6 @@
 // The page's pool cards: health from the pool route, and capacity from each pool's root dataset.
-import { createElement, formatBytes } from "../picker/dom.js";
+import { createBadge, createElement, formatBytes } from "../picker/dom.js";
+import { toRequestError } from "../picker/errors.js";
 import { fetchPools, getHealthBadge } from "../picker/pools.js";
 
 /** @typedef {import("../picker/pools.js").Pool} PoolRecord */
@@ -27,10 +28,7 @@ function getCapacity(pool, root) {
  */
 function createPoolCard(name, pool, root, isRootLoading = false) {
   const card = createElement("li", {}, createElement("strong", {}, name));
-  if (pool) {
-    const { text, severity } = getHealthBadge(pool);
-    card.append(createElement("span", { class: `badge ${severity}` }, text));
-  }
+  if (pool) card.append(createBadge(getHealthBadge(pool)));
   const capacity = getCapacity(pool, root);
   if (isRootLoading) {
     card.append(createElement("meter", { "aria-hidden": "true" }), createElement("small", {}, "Loading…"));
@@ -48,24 +46,33 @@ function createPoolCard(name, pool, root, isRootLoading = false) {
 }
 
 /**
- * Builds the cards from whichever of the two routes responds. A 403 means that the client's scope lacks the route.
+ * Resolves to no datasets if the client lacks the route.
  * @param {import("../picker/client.js").FacadeClient} client
- * @param {AbortSignal} signal
+ * @returns {Promise<RootDataset[]>}
+ */
+async function fetchRootDatasets(client) {
+  const { routes } = await client.fetchIdentity();
+  if (!routes.includes("pool/dataset")) return [];
+  const query = { "extra.retrieve_children": "false", fields: "name,used.parsed,available.parsed" };
+  return (await client.fetchList("pool/dataset", { query })).items;
+}
+
+/**
+ * Builds the cards from whichever of the two routes responds.
+ * @param {import("../picker/client.js").FacadeClient} client
  * @param {(cards: HTMLElement[]) => void} onHealthLoaded Gets cards without capacity: the dataset query can take seconds.
  */
-export async function loadPoolCards(client, signal, onHealthLoaded) {
-  const query = { "extra.retrieve_children": "false", fields: "name,used.parsed,available.parsed" };
+export async function loadPoolCards(client, onHealthLoaded) {
   const results = await Promise.allSettled([
-    fetchPools(client, { signal }).then((pools) => {
+    fetchPools(client).then((pools) => {
       onHealthLoaded(pools.map((pool) => createPoolCard(pool.name, pool, undefined, true)));
       return pools;
     }),
-    client.fetchList("pool/dataset", { query, signal }),
+    fetchRootDatasets(client),
   ]);
   const [poolResult, rootResult] = results;
   const pools = poolResult.status === "fulfilled" ? poolResult.value : [];
-  /** @type {RootDataset[]} */
-  const roots = rootResult.status === "fulfilled" ? rootResult.value.items : [];
+  const roots = rootResult.status === "fulfilled" ? rootResult.value : [];
   const cards = [...new Set([...pools, ...roots].map(({ name }) => name))].map((name) =>
     createPoolCard(
       name,
@@ -73,8 +80,6 @@ export async function loadPoolCards(client, signal, onHealthLoaded) {
       roots.find((root) => root.name === name),
     ),
   );
-  /** @type {import("../picker/errors.js").RequestError[]} */
-  const errors = results.flatMap((result) => (result.status === "rejected" ? [result.reason] : []));
-  const error = errors.length === results.length ? errors[0] : errors.find(({ isDenied }) => !isDenied);
-  return { cards, errorMessage: error?.message ?? "" };
+  const failure = results.find((result) => result.status === "rejected");
+  return { cards, errorMessage: failure ? toRequestError(failure.reason).message : "" };
 }

@@ -15,6 +15,11 @@ export function createElement(tag, attributes = {}, ...children) {
   return element;
 }
 
+/** @param {Badge} badge */
+export function createBadge({ text, severity }) {
+  return createElement("span", { class: `badge ${severity}`, part: "badge" }, text);
+}
+
 /** @param {number} byteCount */
 export function formatBytes(byteCount) {
   const exponent = Math.min(6, Math.floor(Math.log2(Math.max(1, byteCount)) / 10));

@@ -1,53 +1,72 @@
 // The two custom elements: their attributes, value, events and lifecycle.
+import { defineReflectedProperties, LOAD_ATTRIBUTES, readLoadOptions, toPropertyName } from "./attributes.js";
 import { FacadeClient } from "./client.js";
 import { DatasetSource } from "./dataset-source.js";
 import { FormControl } from "./form-control.js";
+import { normalizeValue } from "./matching.js";
 import { Panel } from "./panel.js";
 import { PathSource } from "./path-source.js";
+import { SelectionState } from "./selection.js";
 import { TreeController } from "./tree-controller.js";
 
 export class PickerElement extends FormControl {
-  static observedAttributes = ["base-url", "token", "timeout", "value", "required"];
+  static observedAttributes = [...LOAD_ATTRIBUTES, "token", "value", "required"];
   #Source;
   #noun;
-  #value = "";
   #token = "";
+  #customMessage = "";
+  #selection = new SelectionState();
   /** As for an input element: once the user or a script has set the value, the value attribute is only a default. */
   #isDirty = false;
+  /** Whether the user has chosen a value for which no change event has been dispatched. */
+  #hasPendingChange = false;
   #isLoadScheduled = false;
+  #abortController = new AbortController();
+  /** @type {WeakSet<Error>} A level and the selection can share a request, and so its error. */
+  #reportedErrors = new WeakSet();
   #controller = new TreeController({
-    onSelect: (value) => this.#commitUserValue(value),
+    onSelect: (value, entry) => this.#commitUserValue(value, entry),
     onRender: (root) => this.#panel.renderState(root),
     onFilter: (matchCount) => this.#panel.announce(`Matches: ${matchCount}`),
-    onError: ({ message, status }) => {
-      this.#panel.announce(message);
-      this.dispatchEvent(new CustomEvent("loaderror", { bubbles: true, detail: { message, status } }));
-    },
+    onError: (error) => this.#reportError(error),
   });
   /** @type {Panel} */
   #panel = new Panel(this.attachShadow({ mode: "open", delegatesFocus: true }), this.#controller, {
-    onReload: () => this.reload(),
+    onReload: () => {
+      void this.reload();
+      this.dispatchEvent(new Event("reload", { bubbles: true }));
+    },
     onClear: () => this.#commitUserValue(""),
+    onRetry: () => this.#verifyAndReveal(),
   });
 
+  static {
+    defineReflectedProperties(PickerElement.prototype);
+  }
+
   /**
-   * @param {new (client: FacadeClient) => TreeSource} Source
+   * @param {new (client: FacadeClient, options: SourceOptions) => TreeSource} Source
    * @param {string} noun What the element selects, for its default label and its validation message.
    */
   constructor(Source, noun) {
     super();
     this.#Source = Source;
     this.#noun = noun;
-    this.#storeValue("");
+    this.#renderSelection();
   }
 
   get value() {
-    return this.#value;
+    return this.#selection.value;
   }
 
   set value(value) {
     this.#isDirty = true;
     this.#assignValue(value);
+  }
+
+  /** The fields of the selected dataset or directory. Null until the value has been verified. */
+  get selectedItem() {
+    return this.#selection.validEntry?.item ?? null;
   }
 
   get token() {
@@ -61,22 +80,21 @@ export class PickerElement extends FormControl {
     this.#scheduleLoad();
   }
 
-  get baseUrl() {
-    return this.getAttribute("base-url") ?? "";
-  }
-
-  set baseUrl(baseUrl) {
-    this.setAttribute("base-url", baseUrl ?? "");
-  }
-
-  /** Loads the tree again, and keeps the value. */
+  /** Loads the tree again, and verifies the value again. */
   reload() {
+    this.#unload();
     return this.#load(true);
+  }
+
+  /** @param {string} message Makes the element invalid, until a call with "". */
+  setCustomValidity(message) {
+    this.#customMessage = String(message ?? "");
+    this.#renderSelection();
   }
 
   connectedCallback() {
     // A property that was assigned before the element was defined shadows its accessor.
-    for (const name of ["name", "required", "disabled", "baseUrl", "token", "value"]) {
+    for (const name of ["name", "disabled", ...PickerElement.observedAttributes.map(toPropertyName)]) {
       if (!Object.hasOwn(this, name)) continue;
       const value = Reflect.get(this, name);
       Reflect.deleteProperty(this, name);
@@ -86,7 +104,7 @@ export class PickerElement extends FormControl {
   }
 
   disconnectedCallback() {
-    this.#controller.abortRequests();
+    this.#unload();
   }
 
   /**
@@ -97,14 +115,16 @@ export class PickerElement extends FormControl {
   attributeChangedCallback(name, previous, current) {
     if (previous === current) return;
     if (name === "token") this.token = current ?? "";
-    else if (name === "required") this.#storeValue(this.#value);
+    else if (name === "required") this.#renderSelection();
     else if (name !== "value") this.#scheduleLoad();
     else if (!this.#isDirty) this.#assignValue(current);
   }
 
   formResetCallback() {
     this.#isDirty = false;
+    this.#controller.filter.clearAll();
     this.#assignValue(this.getAttribute("value"));
+    void this.#controller.reveal();
   }
 
   /** @param {boolean} disabled */
@@ -117,8 +137,20 @@ export class PickerElement extends FormControl {
     this.value = state;
   }
 
+  /** Aborts every request. The value is invalid from now until the next load has verified it. */
+  #unload() {
+    this.#abortController.abort();
+    this.#abortController = new AbortController();
+    this.#controller.unload();
+    this.#selection.invalidate();
+    this.#panel.announce("");
+    this.#panel.renderRetry("");
+    this.#renderSelection();
+  }
+
   /** Combines the changes of one task into one load. */
   #scheduleLoad() {
+    this.#unload();
     this.#isLoadScheduled = true;
     queueMicrotask(() => this.#isLoadScheduled && this.#load(false));
   }
@@ -131,36 +163,99 @@ export class PickerElement extends FormControl {
       Array.from(labels, (label) => label.textContent).join(" ");
     const labelText = joinText(this.ariaLabelledByElements ?? []) || this.ariaLabel || joinText(this.labels);
     this.#controller.view.element.ariaLabel = labelText.trim() || `Select a ${this.#noun}`;
-    const timeoutSeconds = Number.parseFloat(this.getAttribute("timeout") ?? "");
-    const client = new FacadeClient({ baseUrl: this.baseUrl, token: this.#token, timeoutSeconds });
-    await this.#controller.load(new this.#Source(client), revalidate);
+
+    const { clientOptions, sourceOptions, hasSelectButtons } = readLoadOptions(this);
+    const { signal } = this.#abortController;
+    const onRetry = (/** @type {string} */ message) => this.#panel.renderRetry(message);
+    const client = new FacadeClient({ ...clientOptions, token: this.#token, signal, revalidate, onRetry });
+    const source = new this.#Source(client, sourceOptions);
+    await Promise.all([this.#controller.load(source, { signal, hasSelectButtons }), this.#verifyAndReveal()]);
   }
 
   /** @param {string | null} text A value from the page, possibly with a trailing slash or newline. */
   #assignValue(text) {
-    const value = text === this.#value ? text : String(text ?? "").replace(/(?<=.)\/*[\r\n]*$/, "");
-    const hasChanged = value !== this.#value;
-    this.#storeValue(value);
-    if (hasChanged) void this.#controller.revealSelection();
+    const value = text === this.value ? text : normalizeValue(String(text ?? ""));
+    if (value === this.value) return;
+    this.#hasPendingChange = false;
+    this.#selection.setValue(value);
+    this.#renderSelection();
+    void this.#verifyAndReveal();
   }
 
-  /** @param {string} value */
-  #commitUserValue(value) {
-    if (value === this.#value || this.matches(":disabled")) return;
+  /**
+   * Resolves to the entry of `value` if that is valid, and is still selected.
+   * @param {string} value
+   * @param {Entry} [entry] The entry of the row that the user has chosen.
+   */
+  async #commitUserValue(value, entry) {
+    if (this.matches(":disabled")) return undefined;
+    const selection = this.#selection;
+    if (value === selection.validEntry?.value) return selection.validEntry;
+    const previousValue = selection.value;
     this.#isDirty = true;
-    this.#storeValue(value);
-    this.dispatchEvent(new Event("input", { bubbles: true, composed: true }));
-    this.dispatchEvent(new Event("change", { bubbles: true }));
+    selection.setValue(value, this.#token);
+    if (entry?.item) selection.setEntry(entry, this.#token);
+    this.#renderSelection();
+    if (selection.value !== previousValue) this.#dispatchInput();
+    if (selection.isPending) return (await this.#verify()) ? selection.validEntry : undefined;
+    this.#dispatchVerification();
+    return selection.validEntry;
   }
 
-  /** @param {string} value */
-  #storeValue(value) {
-    this.#value = value;
-    this.internals.setFormValue(value);
+  async #verifyAndReveal() {
+    if (await this.#verify()) await this.#controller.reveal();
+  }
+
+  /** Resolves to whether the verification has ended, with either result, for the value that is still selected. */
+  async #verify() {
+    const selection = this.#selection;
+    if (!selection.value || !this.#controller.isLoadStarted) return false;
+    selection.invalidate();
+    this.#renderSelection();
+    if (!(await selection.verify(this.#controller.fetchEntry(selection.value), this.#token))) return false;
+
+    const { error } = selection;
+    const isHidden = selection.isHiddenFrom(this.#token);
+    if (isHidden) selection.setValue("");
+    this.#renderSelection();
+    if (isHidden) this.#dispatchInput();
+    this.#dispatchVerification();
+    if (error && !error.concernsValue) this.#reportError(error);
+    return true;
+  }
+
+  #dispatchInput() {
+    this.#hasPendingChange = true;
+    this.dispatchEvent(new Event("input", { bubbles: true, composed: true }));
+  }
+
+  #dispatchVerification() {
+    if (this.#selection.isPending) return; // a listener has set another value
+    const isChanged = this.#hasPendingChange && !this.#selection.error;
+    if (isChanged) this.#hasPendingChange = false;
+    this.dispatchEvent(new Event("verify", { bubbles: true }));
+    if (isChanged) this.dispatchEvent(new Event("change", { bubbles: true }));
+  }
+
+  /** @param {import("./errors.js").RequestError} error */
+  #reportError(error) {
+    if (this.#reportedErrors.has(error)) return;
+    this.#reportedErrors.add(error);
+    const { message, status } = error;
+    this.#panel.announce(message);
+    this.dispatchEvent(new CustomEvent("loaderror", { bubbles: true, detail: { message, status } }));
+  }
+
+  #renderSelection() {
+    const { value, entry, error, isPending } = this.#selection;
     const valueMissing = this.required && !value;
-    this.internals.setValidity({ valueMissing }, `Select a ${this.#noun}.`, this.#controller.filterInput);
-    this.#panel.renderValue(value);
-    this.#controller.setSelectedValue(value);
+    let message = valueMissing ? `Select a ${this.#noun}.` : (error?.message ?? "");
+    if (isPending) message = `The ${this.#noun} is still being verified.`;
+    const flags = { valueMissing, badInput: isPending || Boolean(error), customError: this.#customMessage !== "" };
+    this.internals.setFormValue(value);
+    this.internals.setValidity(flags, message || this.#customMessage, this.#controller.filter.input);
+    this.#panel.renderSelection(this.#selection, this.#customMessage);
+    this.#controller.setSelectedValue(entry?.value ?? value);
   }
 }
 

@@ -1,5 +1,5 @@
 // The shadow DOM around the tree: toolbar, loading and error states, and the selected value.
-import { createElement } from "./dom.js";
+import { createBadge, createElement } from "./dom.js";
 import styleText from "./picker.css";
 
 // A constructed style sheet needs no 'unsafe-inline' in the embedding page's Content-Security-Policy.
@@ -21,18 +21,24 @@ export class Panel {
   #fieldset;
   #clearButton;
   #retryButton;
+  #verifyButton;
   #message = createElement("p", { part: "message" }, "Loading…");
   #placeholder = createElement("div", { class: "placeholder" }, this.#message);
-  #valueText = createElement("span", { class: "value", part: "value" });
+  #valueText = createElement("bdi", { dir: "ltr" });
+  #value = createElement("span", { class: "value", part: "value" }, this.#valueText);
+  #valueState = createElement("span", { class: "value-state" });
+  #validationText = createElement("span", { role: "alert" });
+  #validation = createElement("p", { class: "validation", part: "validation" }, this.#validationText);
+  #retryStatus = createElement("p", { class: "retry-status", part: "status", role: "status" });
   #liveRegion = createElement("span", { class: "visually-hidden", role: "status" });
   #restoresFocus = false;
 
   /**
    * @param {ShadowRoot} shadowRoot
    * @param {import("./tree-controller.js").TreeController} controller
-   * @param {{onReload: () => unknown, onClear: () => unknown}} callbacks
+   * @param {{onReload: () => unknown, onClear: () => unknown, onRetry: () => unknown}} callbacks
    */
-  constructor(shadowRoot, { view, filterInput }, { onReload, onClear }) {
+  constructor(shadowRoot, { view, filter }, { onReload, onClear, onRetry }) {
     this.#treeElement = view.element;
     this.#retryButton = createButton("Retry", () => {
       this.#restoresFocus = true;
@@ -42,25 +48,34 @@ export class Panel {
       this.#treeElement.focus();
       onClear();
     });
+    this.#verifyButton = createButton("Verify again", () => {
+      this.#treeElement.focus();
+      onRetry();
+    });
     this.#placeholder.append(this.#retryButton);
+    this.#validation.append(this.#verifyButton);
     this.#treeElement.hidden = true;
     this.#retryButton.hidden = true;
     this.#fieldset = createElement(
       "fieldset",
       { part: "frame", role: "none" },
-      createElement("div", { class: "toolbar", part: "toolbar" }, filterInput, createButton("Reload", onReload)),
+      createElement("div", { class: "toolbar", part: "toolbar" }, filter.input, createButton("Reload", onReload)),
       this.#placeholder,
       this.#treeElement,
-      createElement("div", { class: "footer", part: "footer" }, this.#valueText, this.#clearButton),
+      this.#retryStatus,
+      createElement("div", { class: "footer", part: "footer" }, this.#value, this.#valueState, this.#clearButton),
+      this.#validation,
     );
     shadowRoot.adoptedStyleSheets = [styleSheet];
     shadowRoot.append(this.#fieldset, this.#liveRegion);
   }
 
   /** @param {import("./tree-node.js").TreeNode} root */
-  renderState({ loaded, loading, errorMessage }) {
-    this.#treeElement.hidden = !loaded;
-    this.#placeholder.hidden = loaded;
+  renderState({ loaded, loading, filter, error }) {
+    const hasRows = loaded || filter !== "";
+    const errorMessage = error?.message ?? "";
+    this.#treeElement.hidden = !hasRows;
+    this.#placeholder.hidden = hasRows;
     this.#placeholder.classList.toggle("failed", errorMessage !== "");
     this.#message.textContent = errorMessage || "Loading…";
     this.#retryButton.hidden = !errorMessage;
@@ -70,11 +85,27 @@ export class Panel {
     if (document.activeElement === document.body) (loaded ? this.#treeElement : this.#retryButton).focus();
   }
 
-  /** @param {string} value */
-  renderValue(value) {
+  /**
+   * @param {import("./selection.js").SelectionState} selection
+   * @param {string} customMessage
+   */
+  renderSelection({ value, entry, error, isPending }, customMessage) {
     this.#valueText.textContent = value || "Nothing selected";
-    this.#valueText.classList.toggle("empty", !value);
+    this.#value.title = value;
+    this.#value.classList.toggle("empty", !value);
+    const warnings = entry?.badges.filter(({ severity }) => severity === "warning") ?? [];
+    this.#valueState.replaceChildren(...(isPending ? ["Verifying…"] : warnings.map(createBadge)));
     this.#clearButton.hidden = !value;
+
+    const message = error?.message ?? (entry ? customMessage : "");
+    if (message !== this.#validationText.textContent) this.#validationText.textContent = message;
+    this.#validation.hidden = !message;
+    this.#verifyButton.hidden = !error || error.concernsValue;
+  }
+
+  /** @param {string} message Why a request is being retried, or "". */
+  renderRetry(message) {
+    this.#retryStatus.textContent = message;
   }
 
   /** @param {boolean} disabled */

@@ -12,13 +12,15 @@
  */
 
 /**
+ * Resolves to no pools if the client lacks the `pool` route, which is optional.
  * @param {import("./client.js").FacadeClient} client
- * @param {import("./client.js").RequestOptions} options
  * @returns {Promise<Pool[]>}
  */
-export async function fetchPools(client, { signal, revalidate }) {
+export async function fetchPools(client) {
+  const { routes } = await client.fetchIdentity();
+  if (!routes.includes("pool")) return [];
   const query = { select: "name,status,healthy,warning,status_detail,size,free" };
-  return (await client.fetchList("pool", { query, signal, revalidate })).items;
+  return (await client.fetchList("pool", { query })).items;
 }
 
 /**

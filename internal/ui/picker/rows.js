@@ -16,6 +16,7 @@ import { PAGE_SIZE } from "./tree-node.js";
  * @property {boolean} [selected]
  * @property {boolean} [disabled]
  * @property {boolean} [loading]
+ * @property {boolean} [hasSelectButton]
  * @property {number} [position] The 1-based index in the level.
  * @property {number} [setSize]
  */
@@ -25,20 +26,30 @@ import { PAGE_SIZE } from "./tree-node.js";
  * @property {string} key Unique in the tree, and stable across updates.
  * @property {Level} level The node whose level contains the row.
  * @property {Level} [node] The node that the row displays.
+ * @property {Entry} [entry] The node's entry, with its mark.
  * @property {() => unknown} [runAction]
  * @property {RowContent} content
  */
 
 /**
+ * @typedef {object} RowOptions
+ * @property {string} selectedValue
+ * @property {string} emptyText
+ * @property {Supplement} supplement
+ * @property {boolean} hasSelectButtons
+ * @property {(level: Level) => unknown} clearFilter
+ */
+
+/**
+ * Returns the rows of a level and of the expanded levels below it.
  * @param {Level} level
- * @param {{selectedValue: string, emptyText: string}} options
+ * @param {RowOptions} options
  * @param {number} [depth]
  * @returns {Row[]}
  */
 export function buildRows(level, options, depth = 0) {
-  if (!level.loaded) return [];
-  const { children, appliedFilter, totalCount, remainingCount, supplement, loading, errorMessage } = level;
-  const supplementByValue = new Map(supplement.entries.map((entry) => [entry.value, entry]));
+  if (!level.loaded && !level.filter) return [];
+  const { children, appliedFilter, totalCount, remainingCount, notice, loaded, loading, error } = level;
   /** @type {Row[]} */
   const rows = [];
   /**
@@ -52,43 +63,46 @@ export function buildRows(level, options, depth = 0) {
   };
 
   if (appliedFilter) {
-    const childValues = new Set(children.map(({ entry }) => entry.value));
-    const matchCount = totalCount + supplement.entries.filter(({ value }) => !childValues.has(value)).length;
-    const label = `${formatCount(matchCount)} ${matchCount === 1 ? "match" : "matches"} for “${appliedFilter}”`;
-    appendStatusRow("filter", { label, detail: "Clear filter" }, () => level.setFilter(""));
-  } else if (totalCount === 0) {
+    const label = `${formatCount(totalCount)} ${totalCount === 1 ? "match" : "matches"} for “${appliedFilter}”`;
+    appendStatusRow("filter", { label, detail: "Clear filter", loading }, () => options.clearFilter(level));
+  } else if (loaded && totalCount === 0) {
     appendStatusRow("empty", { label: level.parent ? options.emptyText : "Nothing is available in your scope" });
+  } else if (!loaded && loading) {
+    appendStatusRow("filter", { label: "Searching…", loading });
   }
+  if (notice) appendStatusRow("notice", { label: notice });
 
   for (const [index, node] of children.entries()) {
-    const { entry } = node;
+    const mark = options.supplement.marks.get(node.entry.value);
+    const entry = { ...node.entry, ...mark, badges: [...(mark?.badges ?? []), ...node.entry.badges] };
     /** @type {RowContent} */
     const content = {
       ...describeEntry(entry, depth),
-      badges: [...(supplementByValue.get(entry.value)?.badges ?? []), ...entry.badges],
-      errorMessage: node.loaded ? "" : node.errorMessage,
+      errorMessage: node.loaded ? "" : node.error?.message,
       expanded: entry.expandable ? node.expanded : undefined,
       selected: entry.disabledReason ? undefined : entry.value === options.selectedValue,
       loading: node.loading,
+      hasSelectButton: options.hasSelectButtons && entry.expandable && !entry.disabledReason,
       position: index + 1,
       setSize: totalCount,
     };
-    supplementByValue.delete(entry.value);
-    rows.push({ key: entry.value, level, node, content });
-    if (node.expanded) rows.push(...buildRows(node, options, depth + 1));
+    rows.push({ key: entry.value, level, node, entry, content });
+    if (content.expanded) rows.push(...buildRows(node, options, depth + 1));
   }
 
-  if (errorMessage) {
-    appendStatusRow("more", { label: "Not loaded", errorMessage }, () => level.loadNextPage());
+  if (error) {
+    appendStatusRow("more", { label: "Not loaded", errorMessage: error.message }, () => level.loadNextPage());
   } else if (remainingCount > 0) {
     const label = `Show ${Math.min(PAGE_SIZE, remainingCount)} more`;
     const detail = `${formatCount(children.length)} of ${formatCount(totalCount)}`;
     appendStatusRow("more", { label, detail, loading }, () => level.loadNextPage());
-  } else {
-    for (const entry of supplementByValue.values()) {
+  } else if (!level.parent && !level.filter) {
+    const { extraEntries = [], notice: supplementNotice } = options.supplement;
+    for (const entry of extraEntries) {
+      if (children.some((node) => node.entry.value === entry.value)) continue;
       rows.push({ key: entry.value, level, content: describeEntry(entry, depth) });
     }
-    if (supplement.notice) appendStatusRow("supplement", { label: supplement.notice });
+    if (supplementNotice) appendStatusRow("supplement", { label: supplementNotice });
   }
   return rows;
 }

@@ -1,111 +1,144 @@
-// Connects a tree's state to its view and to the filter input, and handles pointer and keyboard input.
-import { createElement } from "./dom.js";
+// Connects a tree's state to its view, and handles pointer and keyboard input in the tree.
+import { FilterController } from "./filter-controller.js";
 import { buildRows } from "./rows.js";
 import { TreeNode } from "./tree-node.js";
 import { TreeView } from "./tree-view.js";
 
 /**
  * @typedef {object} ControllerCallbacks
- * @property {(value: string) => void} onSelect
- * @property {(root: TreeNode) => void} onRender
+ * @property {(value: string, entry?: Entry) => Promise<Entry | undefined>} onSelect Resolves to the verified entry.
+ * @property {(displayedRoot: TreeNode) => void} onRender
  * @property {(matchCount: number) => void} onFilter
  * @property {(error: import("./errors.js").RequestError) => void} onError
  */
 
-const FILTER_DEBOUNCE_MS = 120;
+/**
+ * @typedef {object} Tree
+ * @property {TreeSource} source
+ * @property {import("./tree-node.js").TreeContext} context
+ * @property {TreeNode} root
+ * @property {Supplement} supplement
+ * @property {boolean} hasSelectButtons Whether a click on a row that can be expanded only toggles it.
+ */
 
 export class TreeController {
   view = new TreeView();
-  filterInput = createElement("input", { type: "search", part: "filter", maxlength: "255", autocomplete: "off" });
+  filter;
   #callbacks;
-  #abortController = new AbortController();
-  /** @type {{root: TreeNode, source: TreeSource} | undefined} */
+  /** @type {Tree | undefined} */
   #tree;
   #selectedValue = "";
-  /** Incremented by each selection, so that a slow directory cannot overwrite a later one. */
-  #selectionGeneration = 0;
-  /** @type {TreeNode | undefined} The level that filterInput applies to. */
-  #filterLevel;
-  /** @type {TreeNode | null} The level last typed in. filterInput stays on it until it loses the focus. */
-  #typedLevel = null;
 
   /** @param {ControllerCallbacks} callbacks */
   constructor(callbacks) {
     this.#callbacks = callbacks;
     this.view.element.addEventListener("click", (event) => this.#handleClick(event));
     this.view.element.addEventListener("keydown", (event) => this.#handleTreeKey(event));
-    this.filterInput.addEventListener("keydown", (event) => this.#handleFilterKey(event));
-    this.filterInput.addEventListener("input", (event) => this.#handleFilterInput(event));
+    this.filter = new FilterController(this.view, {
+      selectRow: (row) => this.#selectRow(row),
+      selectValue: callbacks.onSelect,
+      reveal: (value) => this.reveal(value),
+      onFilter: callbacks.onFilter,
+    });
   }
 
   /**
-   * Replaces the tree, and reveals the selected value in the new one.
+   * Replaces the tree, and loads its top level.
    * @param {TreeSource} source
-   * @param {boolean} revalidate
+   * @param {{signal: AbortSignal, hasSelectButtons: boolean}} options
    */
-  async load(source, revalidate) {
-    this.abortRequests();
-    const { signal } = this.#abortController;
-    const root = new TreeNode({ source, signal, onUpdate: () => this.#render(), onError: this.#callbacks.onError });
-    this.#tree = { root, source };
-    if (await root.expand(revalidate)) await this.revealSelection();
+  async load(source, { signal, hasSelectButtons }) {
+    const context = { source, signal, onUpdate: () => this.#render(), onError: this.#handleError.bind(this) };
+    /** @type {Tree} */
+    const tree = { source, context, root: new TreeNode(context), supplement: { marks: new Map() }, hasSelectButtons };
+    this.#tree = tree;
+    this.filter.setTree(tree);
+    if (!(await tree.root.expand())) return;
+    void source.fetchSupplement().then((supplement) => {
+      tree.supplement = supplement;
+      this.#render();
+    });
   }
 
-  abortRequests() {
-    this.#abortController.abort();
-    this.#abortController = new AbortController();
+  unload() {
     this.#tree = undefined;
+    this.filter.setTree(undefined);
+  }
+
+  get isLoadStarted() {
+    return this.#tree !== undefined;
+  }
+
+  /**
+   * Verifies `value` once the top level has loaded, so that a failure of both is one error.
+   * @param {string} value
+   */
+  async fetchEntry(value) {
+    const { root, source } = /** @type {Tree} */ (this.#tree);
+    // If the listing for the value's row has failed, repeat it. The source shares it with the verification.
+    const failedNode = this.view.rows.find(({ node }) => node?.error && node.entry.value === value)?.node;
+    void failedNode?.expand();
+    if (!(await root.expand()) && root.error) throw root.error;
+    return source.fetchEntry(value);
   }
 
   /** @param {string} value */
   setSelectedValue(value) {
     this.#selectedValue = value;
-    this.#selectionGeneration++;
     this.#render();
   }
 
-  async revealSelection() {
-    const generation = this.#selectionGeneration;
-    const node = this.#selectedValue ? await this.#tree?.root.reveal(this.#selectedValue) : undefined;
-    if (!node || generation !== this.#selectionGeneration) return;
-    this.#activateRow(this.view.findIndex(node.entry.value));
+  /** Expands the ancestors of `value`, and activates its row. */
+  async reveal(value = this.#selectedValue) {
+    const [tree, selectedValue] = [this.#tree, this.#selectedValue];
+    const node = value && tree?.root.loaded ? await tree.root.reveal(value) : undefined;
+    if (!node || tree !== this.#tree || this.filter.searchRoot || selectedValue !== this.#selectedValue) return;
+    this.#activateRow(this.view.findIndex(value));
     this.view.centerActiveRow();
   }
 
   #render() {
     if (!this.#tree) return;
-    const { root, source } = this.#tree;
-    this.view.render(buildRows(root, { selectedValue: this.#selectedValue, emptyText: source.emptyText }));
-    this.#updateFilterLevel();
-    this.#callbacks.onRender(root);
+    const { root, source, supplement, hasSelectButtons } = this.#tree;
+    const displayedRoot = this.filter.searchRoot ?? root;
+    const rows = buildRows(displayedRoot, {
+      selectedValue: this.#selectedValue,
+      emptyText: source.emptyText,
+      supplement,
+      hasSelectButtons,
+      clearFilter: (level) => this.filter.clearLevel(level),
+    });
+    this.view.render(rows);
+    this.filter.followActiveRow();
+    this.#callbacks.onRender(displayedRoot);
+  }
+
+  /**
+   * @param {import("./errors.js").RequestError} error
+   * @param {TreeNode} node
+   */
+  #handleError(error, node) {
+    // By the next frame the footer shows the selection's error too, which makes the tree shorter.
+    requestAnimationFrame(() => {
+      const showsError = (/** @type {import("./rows.js").Row} */ row) =>
+        row.content.errorMessage && (row.node ?? row.level) === node;
+      this.view.scrollToRow(this.view.rows.findIndex(showsError));
+    });
+    this.#callbacks.onError(error);
   }
 
   /** @param {number} index */
   #activateRow(index) {
     this.view.setActiveIndex(index);
-    this.#updateFilterLevel();
-  }
-
-  /** The filter applies to the active row's children if they are displayed, and otherwise to its siblings. */
-  #updateFilterLevel() {
-    const { node, level } = this.view.activeRow ?? {};
-    const target = node?.expanded && !node.isEmpty ? node : level;
-    const isTyping = this.filterInput.matches(":focus") && this.#filterLevel === this.#typedLevel;
-    if (isTyping && level) return;
-    this.#filterLevel = target;
-    this.filterInput.value = target?.filter ?? "";
-    this.filterInput.placeholder = target?.parent ? `Filter in ${target.entry.value}` : "Filter";
-    this.filterInput.ariaLabel = this.filterInput.placeholder;
+    this.filter.followActiveRow();
   }
 
   /** @param {import("./rows.js").Row} row */
-  async #selectRow({ node, runAction }) {
-    if (!node) return runAction?.();
-    if (node.entry.disabledReason) return node.expanded ? node.collapse() : node.expand();
-    const generation = ++this.#selectionGeneration;
-    const expansion = node.entry.expandable && node.expand();
-    if (this.#tree?.source.verifiesSelection && !(await expansion)) return;
-    if (generation === this.#selectionGeneration) this.#callbacks.onSelect(node.entry.value);
+  #selectRow({ node, entry, runAction }) {
+    if (!node || !entry) return void runAction?.();
+    if (entry.disabledReason) return entry.expandable ? node.toggle() : undefined;
+    if (entry.expandable && !this.#tree?.hasSelectButtons) void node.expand();
+    void this.#callbacks.onSelect(entry.value, entry);
   }
 
   /** @param {MouseEvent} event */
@@ -115,17 +148,18 @@ export class TreeController {
     const row = this.view.rows[index];
     if (!row) return;
     this.#activateRow(index);
-    if (!row.node?.entry.expandable || !target.matches(".toggle, .retry")) void this.#selectRow(row);
-    else if (row.node.expanded) row.node.collapse();
-    else void row.node.expand();
+    const retriesSelection = row.content.selected && row.content.errorMessage;
+    const togglesOnly = row.content.hasSelectButton ? !target.matches(".select") : target.matches(".toggle, .retry");
+    if (row.entry?.expandable && togglesOnly && !retriesSelection) row.node?.toggle();
+    else this.#selectRow(row);
   }
 
   /** @param {KeyboardEvent} event */
   #handleTreeKey(event) {
     const { activeRow: row, activeIndex: index, rows } = this.view;
     const hasModifier = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
-    if (!row || hasModifier) return;
-    const { node, level } = row;
+    if (!row) return;
+    const { node, entry, level } = row;
     /** @type {Record<string, () => unknown>} */
     const actions = {
       ArrowDown: () => this.#activateRow(index + 1),
@@ -136,7 +170,7 @@ export class TreeController {
       End: () => this.#activateRow(rows.length - 1),
       ArrowRight: () => {
         if (node && rows[index + 1]?.level === node) this.#activateRow(index + 1);
-        else if (node?.entry.expandable) void node.expand();
+        else if (entry?.expandable) void node?.expand();
       },
       ArrowLeft: () => {
         if (node?.expanded) node.collapse();
@@ -145,40 +179,10 @@ export class TreeController {
       Enter: () => this.#selectRow(row),
       " ": () => this.#selectRow(row),
     };
-    const runAction = actions[event.key];
-    if (runAction) {
-      event.preventDefault();
-      runAction();
-      this.view.scrollActiveRowIntoView();
-    } else if (event.key.length === 1 || event.key === "Backspace") {
-      this.filterInput.focus(); // the browser then applies the key to the input
-      if (this.#filterLevel?.isFilterAutomatic) this.filterInput.select();
-    }
-  }
-
-  /** @param {KeyboardEvent} event */
-  async #handleFilterKey(event) {
-    if (event.isComposing || (event.key !== "ArrowDown" && event.key !== "Enter")) return;
+    const runAction = hasModifier ? undefined : actions[event.key];
+    if (!runAction) return this.filter.handleTreeKey(event, hasModifier);
     event.preventDefault();
-    const level = this.#filterLevel;
-    await level?.waitUntilLoaded();
-    if (!this.filterInput.matches(":focus")) return;
-    const index = this.view.rows.findIndex((row) => row.node && row.level === level);
-    this.view.element.focus();
-    if (index >= 0) this.#activateRow(index);
+    runAction();
     this.view.scrollActiveRowIntoView();
-  }
-
-  /** @param {Event} event */
-  async #handleFilterInput(event) {
-    event.stopPropagation(); // the element's own input event means that its value has changed
-    const level = this.#filterLevel;
-    this.#typedLevel = level ?? null;
-    const filter = this.filterInput.value.trim();
-    if (!level || filter === level.filter || !(await level.setFilter(filter, FILTER_DEBOUNCE_MS))) return;
-    this.#callbacks.onFilter(level.totalCount);
-    if (!this.filterInput.matches(":focus")) return;
-    this.view.setActiveIndex(this.view.rows.findIndex((row) => row.level === level));
-    this.view.centerActiveRow();
   }
 }

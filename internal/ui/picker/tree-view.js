@@ -1,5 +1,5 @@
 // Renders rows as an ARIA tree. The tree element keeps the focus, and aria-activedescendant names the active row.
-import { createElement } from "./dom.js";
+import { createBadge, createElement } from "./dom.js";
 
 /** @typedef {import("./rows.js").Row} ViewRow */
 
@@ -26,7 +26,7 @@ function renderRow(element, content) {
     "span",
     { class: "body" },
     createElement("span", { class: "label", part: "label" }, label),
-    ...badges.map(({ text, severity }) => createElement("span", { class: `badge ${severity}`, part: "badge" }, text)),
+    ...badges.map(createBadge),
   );
   if (detail) body.append(createElement("span", { class: "detail", part: "detail" }, detail));
   if (errorMessage) {
@@ -34,6 +34,10 @@ function renderRow(element, content) {
     body.append(createElement("span", { class: "row-error", part: "error" }, errorMessage, " ", retryLink));
   }
   element.replaceChildren(createElement("span", { class: "toggle" }), body);
+  if (content.hasSelectButton) {
+    // Keyboard users press Enter on the row, so the button is not a separate control for screen readers.
+    element.append(createElement("span", { class: "select", part: "select", "aria-hidden": "true" }, "Select"));
+  }
 }
 
 export class TreeView {
@@ -111,6 +115,17 @@ export class TreeView {
     this.#displayObserver.disconnect();
     const element = this.element.children[this.activeIndex];
     if (element instanceof HTMLElement) this.element.scrollTop = element.offsetTop - this.element.clientHeight / 2;
+  }
+
+  /**
+   * Scrolls only the tree, and only as far as necessary.
+   * @param {number} index
+   */
+  scrollToRow(index) {
+    const element = this.element.children[index];
+    if (!(element instanceof HTMLElement)) return;
+    const minScrollTop = element.offsetTop + element.offsetHeight - this.element.clientHeight;
+    this.element.scrollTop = Math.min(element.offsetTop, Math.max(minScrollTop, this.element.scrollTop));
   }
 
   /** @param {ViewRow | undefined} previousActive */

@@ -1,9 +1,11 @@
 // The interface between the tree and its two data sources. This file is not served.
 
-/** A dataset, directory or symlink. */
+/** A dataset or a directory. */
 interface Entry {
-  /** The form value: a dataset's full name, or an absolute path. */
+  /** Identifies it in the tree: a dataset's full name, or an absolute path. */
   value: string;
+  /** What a form submits, if that is not `value`. */
+  formValue?: string;
   label: string;
   expandable: boolean;
   badges: Badge[];
@@ -11,6 +13,8 @@ interface Entry {
   detail?: string;
   /** Why the entry cannot be selected. Absent if it can. */
   disabledReason?: string;
+  /** The element's `selectedItem`. Absent if the entry needs `fetchEntry` before it is a valid selection. */
+  item?: object;
 }
 
 interface Badge {
@@ -18,33 +22,56 @@ interface Badge {
   severity: "info" | "ok" | "warning" | "error";
 }
 
-interface LevelRequest {
-  /** The value of the level's parent. Empty for the top level. */
+interface PageRequest {
+  /** The value of the level's parent. Empty for the top level and for a search. */
   parent: string;
-  /** A case-insensitive substring of the labels to return. */
+  /** A case-insensitive substring of the entries to return. */
   filter: string;
   offset: number;
   limit: number;
-  signal: AbortSignal;
-  revalidate: boolean;
+  signal?: AbortSignal;
 }
 
-/** An entry whose value is already in the level adds its badges to it. The other entries follow the last page. */
-interface Supplement {
+interface Page {
   entries: Entry[];
+  totalCount: number;
+  /** Why there are no entries. */
   notice?: string;
-  /** The request failed, and is not repeated when the filter changes. */
-  failed?: boolean;
 }
 
+/** What another route adds to the entries. It loads once for a tree, and no row waits for it. */
+interface Supplement {
+  /** By an entry's value. A mark's badges precede the entry's, and its other properties replace the entry's. */
+  marks: Map<string, Partial<Entry>>;
+  /** Entries that follow the top level, unless that has their value. */
+  extraEntries?: Entry[];
+  /** Why the supplement is missing. */
+  notice?: string;
+}
+
+/** The element's attributes that a source applies. */
+interface SourceOptions {
+  type: string;
+  writable: boolean;
+  unlocked: boolean;
+  valueField: string;
+  fields: string;
+}
+
+/** Each method rejects with a RequestError, except for fetchSupplement. */
 interface TreeSource {
   /** The text for a level without entries. */
   emptyText: string;
-  /** Whether an entry can be selected only after its level has loaded. */
-  verifiesSelection: boolean;
-  fetchPage(request: LevelRequest): Promise<{ entries: Entry[]; totalCount: number }>;
-  /** Runs after the first page is displayed, and never rejects. */
-  fetchSupplement(request: LevelRequest): Promise<Supplement>;
+  /** Whether `search` finds any part of a name. If not, it takes an absolute path, and other text filters one level. */
+  searchesScope: boolean;
+  fetchPage(request: PageRequest): Promise<Page>;
+  /** Resolves to the child with exactly this label, which may be on any page. */
+  fetchChild(parent: string, label: string): Promise<Entry | undefined>;
+  /** Resolves to entries without children, whose labels are their values. */
+  search(request: PageRequest): Promise<Page>;
+  /** Verifies that `value` exists in the client's scope, and resolves to its entry with `item`. */
+  fetchEntry(value: string): Promise<Entry>;
+  fetchSupplement(): Promise<Supplement>;
 }
 
 /** script.go defines the default export as the file's text. */

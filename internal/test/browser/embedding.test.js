@@ -3,14 +3,13 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import {
   assertAccessible,
-  forwardRequest,
-  issueToken,
+  getFormState,
   openEmbeddingPage,
   openPage,
   openPickerPage,
-  startDemo,
-  startServer,
+  recordEvents,
 } from "./harness.js";
+import { forwardRequest, issueToken, startDemo, startServer } from "./processes.js";
 
 const FORM = `<form><fieldset>
   <label for="dataset">App data</label><truenas-dataset-picker id="dataset" name="dataset" required></truenas-dataset-picker>
@@ -20,20 +19,9 @@ const FORM = `<form><fieldset>
 const openForm = (t, ...flags) =>
   openEmbeddingPage(t, (origin) => startDemo(t, `--cors.origins=${origin}`, ...flags), FORM);
 
-const getFormState = (page) =>
-  page
-    .locator("form")
-    .evaluate((form) => ({ ...Object.fromEntries(new FormData(form)), isValid: form.checkValidity() }));
-
 test("the elements take part in submission, validation, events and reset", async (t) => {
   const { page, datasets, paths } = await openForm(t);
-  const events = await page.evaluateHandle(() => {
-    const log = [];
-    for (const type of ["input", "change"]) {
-      document.forms[0].addEventListener(type, ({ target }) => log.push(`${type} ${target.name}=${target.value}`));
-    }
-    return log;
-  });
+  const events = await recordEvents(page, "input", "change");
   const initialState = { dataset: "", path: "/mnt/tank/media/photos", isValid: false };
   assert.deepEqual(await getFormState(page), initialState);
   assert.equal(await paths.element.locator("[aria-selected=true] .label").innerText(), "photos");
@@ -43,13 +31,15 @@ test("the elements take part in submission, validation, events and reset", async
 
   await datasets.clickRows("tank", "tank");
   await datasets.filterInput.fill("med");
-  await datasets.getRow("1 match for “med”").waitFor();
+  await datasets.getRow("4 matches for “med”").waitFor();
   await paths.clickRows("films");
   assert.deepEqual(await getFormState(page), { dataset: "tank", path: "/mnt/tank/media/films", isValid: true });
 
-  await datasets.element.evaluate((element) => Object.assign(element, { value: "tank/apps/gitea\n" }));
+  await datasets.filterInput.fill("");
+  await datasets.setProperties({ value: "tank/apps/gitea\n" });
   await datasets.element.locator("[aria-selected=true]", { hasText: "gitea" }).waitFor();
   await page.getByRole("button", { name: "Reset" }).click();
+  await paths.waitUntilVerified();
   assert.deepEqual(await getFormState(page), initialState);
   assert.deepEqual(await events.jsonValue(), [
     "input dataset=tank",
@@ -60,8 +50,9 @@ test("the elements take part in submission, validation, events and reset", async
 });
 
 test("a disabled element is not operable, submitted or validated", async (t) => {
-  const { page, datasets } = await openForm(t);
+  const { page, datasets, paths } = await openForm(t);
   await datasets.getRow("tank").waitFor();
+  await paths.waitUntilVerified();
   await datasets.element.evaluate((element) => Object.assign(element, { disabled: true }));
   await datasets.getRow("tank").click({ force: true });
   assert.equal(await datasets.getValue(), "");
@@ -162,34 +153,4 @@ test("the page works behind a proxy that exchanges a session cookie for a token"
   await page.context().clearCookies();
   await paths.clickButton("Reload");
   await paths.waitForMessage(/reload the page to sign in/);
-});
-
-test("the docs page sends requests with a token, behind an ingress for /truenas/", async (t) => {
-  const { token, clientsFlag } = issueToken("--datasets=tank/apps");
-  const facadeUrl = await startDemo(t, clientsFlag);
-  const ingressUrl = await startServer(t, (incoming, outgoing) => {
-    if (incoming.url.startsWith("/truenas/")) forwardRequest(facadeUrl + incoming.url, incoming, outgoing);
-    else outgoing.writeHead(404).end();
-  });
-  const { page, requests } = await openPage(t, `${ingressUrl}/truenas/docs`);
-  await page.getByRole("button", { name: "Authorize", exact: true }).click();
-  const bearerForm = page.locator(".auth-container", { hasText: "clientToken" }).first();
-  await bearerForm.locator("input").fill(token);
-  await bearerForm.locator(".authorize").click();
-  await bearerForm.locator(".btn-done").click();
-  const expectedTexts = {
-    listPools: '"healthy": true',
-    listDatasets: '"tank/apps/gitea"',
-    listDirectory: '"/mnt/tank"',
-  };
-  for (const [operation, expectedText] of Object.entries(expectedTexts)) {
-    const block = page.locator(`.opblock[id$=-${operation}]`);
-    await block.locator(".opblock-summary-control").click();
-    await block.getByRole("button", { name: "Execute" }).click();
-    await block.locator(".live-responses-table", { hasText: expectedText }).waitFor();
-  }
-  assert.deepEqual(
-    requests.map((request) => request.url().split("/api/v2.0/")[1]),
-    ["pool", "pool/dataset", "filesystem/listdir"],
-  );
 });

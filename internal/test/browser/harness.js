@@ -1,85 +1,18 @@
-// Processes, servers and page objects for the Chromium tests. FACADE_BINARY names the binary under test.
-// If SCREENSHOTS names a directory, the tests also save screenshots there.
+// Page objects for the Chromium tests. If SCREENSHOTS names a directory, the tests also save screenshots there.
 import assert from "node:assert/strict";
-import { spawn, spawnSync } from "node:child_process";
-import { once } from "node:events";
-import { mkdtempDisposableSync, writeFileSync } from "node:fs";
-import { createServer, request } from "node:http";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { after } from "node:test";
 import axe from "axe-core";
 import { launchChromium } from "./launch.js";
+import { startEmbeddingServer, TIMEOUT_MS } from "./processes.js";
 
-const binary = process.env.FACADE_BINARY ?? "truenas-facade";
-const temporaryDirectory = mkdtempDisposableSync(join(tmpdir(), "facade-"));
 const browser = await launchChromium();
-after(async () => {
-  await browser.close();
-  temporaryDirectory.remove();
-});
-
-/** Resolves to the first match of `pattern` in the lines of `stream`, and discards the rest. */
-function waitForLine(stream, pattern) {
-  return new Promise((resolve, reject) => {
-    const lines = [];
-    createInterface(stream)
-      .on("line", (line) => (pattern.test(line) ? resolve(pattern.exec(line)[0]) : lines.push(line)))
-      .on("close", () => reject(new Error(`the process exited without printing ${pattern}:\n${lines.join("\n")}`)));
-  });
-}
-
-/** Starts the binary. `args` may override the listen address. */
-export async function startFacade(t, ...args) {
-  const listenArgs = args.some((arg) => arg.startsWith("--listen.addr")) ? [] : ["--listen.addr=127.0.0.1:0"];
-  const child = spawn(binary, [...args, ...listenArgs], { stdio: ["ignore", "ignore", "pipe"] });
-  t.after(() => child.kill("SIGKILL"));
-  const port = await waitForLine(child.stderr, /(?<="listening".*?127\.0\.0\.1:)\d+/);
-  return { url: `http://127.0.0.1:${port}`, child };
-}
-
-export async function startDemo(t, ...flags) {
-  return (await startFacade(t, "demo", ...flags)).url;
-}
-
-/** Starts ./testnas, and returns the facade's flags for it. */
-export async function startTestNas(t, ...flags) {
-  const child = spawn("go", ["run", "./testnas", ...flags], {
-    cwd: import.meta.dirname,
-    stdio: ["pipe", "pipe", "inherit"],
-  });
-  t.after(() => child.stdin.end());
-  return (await waitForLine(child.stdout, /^--truenas.*/)).split(" ");
-}
-
-/** Returns a token with the scope in `flags`, and the flag for a clients file that has it. */
-export function issueToken(...flags) {
-  const { stdout, stderr } = spawnSync(binary, ["token", "--name=page", ...flags], { encoding: "utf8" });
-  const path = join(temporaryDirectory.path, `${crypto.randomUUID()}.yaml`);
-  writeFileSync(path, `clients:\n${stdout}`);
-  return { token: /tnf_\w+/.exec(stderr)[0], clientsFlag: `--clients.file=${path}` };
-}
-
-export async function startServer(t, handler) {
-  const server = createServer(handler).listen(0, "127.0.0.1");
-  await once(server, "listening");
-  t.after(() => server.close().closeAllConnections());
-  return `http://127.0.0.1:${server.address().port}`;
-}
-
-/** Acts as a reverse proxy for one request. */
-export function forwardRequest(url, incoming, outgoing, headers = {}) {
-  const upstream = request(url, { method: incoming.method, headers: { ...incoming.headers, ...headers } });
-  upstream.on("response", (response) => response.pipe(outgoing.writeHead(response.statusCode, response.headers)));
-  upstream.on("error", () => outgoing.destroy());
-  incoming.pipe(upstream);
-}
+after(() => browser.close());
 
 /** Opens `url`. The test fails on an exception, a dialog, a policy violation or a request beyond loopback. */
 export async function openPage(t, url, options = {}) {
   const page = await browser.newPage({ viewport: { width: 1120, height: 800 }, ...options });
-  page.setDefaultTimeout(Number(process.env.TEST_TIMEOUT_MS ?? 60_000));
+  page.setDefaultTimeout(TIMEOUT_MS);
   const requests = [];
   const problems = [];
   page.on("pageerror", (error) => problems.push(error.message));
@@ -106,18 +39,34 @@ export function openPickerPage(t, facadeUrl, options) {
   return openPage(t, `${facadeUrl}/truenas/ui/`, options);
 }
 
-/** Opens `body` on another origin, with a strict policy. `startFacadeFor` gets that origin and returns the facade's URL. */
+/** Opens `body` on another origin. `startFacadeFor` gets that origin, and returns the facade's URL. */
 export async function openEmbeddingPage(t, startFacadeFor, body) {
-  const origin = await startServer(t, (_, response) => {
-    response.writeHead(200, {
-      "Content-Type": "text/html; charset=utf-8",
-      "Content-Security-Policy": `default-src 'none'; script-src ${facadeUrl}; connect-src http://127.0.0.1:*; img-src data:`,
-    });
-    response.end(`<!doctype html><html lang="en"><title>Form</title><link rel="icon" href="data:,">
-      <script src="${facadeUrl}/truenas/picker.js"></script><main><h1>Form</h1>${body}</main>`);
-  });
-  const facadeUrl = await startFacadeFor(origin);
+  const { origin, facadeUrl } = await startEmbeddingServer(t, startFacadeFor, body);
   return { facadeUrl, ...(await openPage(t, origin)) };
+}
+
+/** Returns what the page's form would submit, and whether it is valid. */
+export function getFormState(page) {
+  return page
+    .locator("form")
+    .evaluate((form) => ({ ...Object.fromEntries(new FormData(form)), isValid: form.checkValidity() }));
+}
+
+/** Returns a handle to an array with an entry for each event of `types` that reaches the document. */
+export function recordEvents(page, ...types) {
+  return page.evaluateHandle((types) => {
+    const log = [];
+    for (const type of types) {
+      document.addEventListener(type, ({ target }) => log.push(`${type} ${target.name}=${target.value}`));
+    }
+    return log;
+  }, types);
+}
+
+/** Returns whether `row` is completely inside its tree's viewport. Runs in the page. */
+export function isInsideTree(row) {
+  const [rowBox, treeBox] = [row.getBoundingClientRect(), row.parentElement.getBoundingClientRect()];
+  return rowBox.top >= treeBox.top - 1 && rowBox.bottom <= treeBox.bottom + 1;
 }
 
 export async function applyToken(page, token) {
@@ -148,6 +97,7 @@ class PickerDriver {
     this.tree = element.getByRole("tree");
     this.filterInput = element.getByRole("searchbox");
     this.activeRow = element.locator(".row.active");
+    this.selectedLabel = element.locator("[aria-selected=true] .label");
   }
 
   getRow(label) {
@@ -163,11 +113,36 @@ class PickerDriver {
     return this.element.evaluate((element) => element.value);
   }
 
-  /** Clicks each row in turn, and waits for its level. */
+  getProperty(name) {
+    return this.element.evaluate((element, name) => element[name], name);
+  }
+
+  setProperties(properties) {
+    return this.element.evaluate((element, properties) => void Object.assign(element, properties), properties);
+  }
+
+  /** Replaces the text in the filter input, and waits for its matches. */
+  async search(text) {
+    await this.filterInput.fill(text);
+    await this.element.locator(".action", { hasText: `for “${text.trim()}”` }).waitFor();
+  }
+
+  /** Waits until `label` is the active row, in a focused tree. */
+  waitForFocusedRow(label) {
+    return this.element.locator(":focus > .active .label").getByText(label, { exact: true }).waitFor();
+  }
+
+  /** Waits until the value is either valid or invalid. */
+  waitUntilVerified() {
+    return this.element.getByText("Verifying…").waitFor({ state: "detached" });
+  }
+
+  /** Clicks each row in turn, and waits for its level and its verification. */
   async clickRows(...labels) {
     for (const label of labels) {
       await this.getRow(label).last().locator(".label").click();
       await this.waitUntilLoaded();
+      await this.waitUntilVerified();
     }
   }
 

@@ -1,25 +1,42 @@
 // For the benchmark: measures the dataset picker in Chromium, and prints one JSON object.
 //
-//   node measure-picker.js FACADE_URL [--token=TOKEN] [--rounds=N]
+//   node measure-picker.js FACADE_URL [--token=TOKEN] [--rounds=N] [--measure=paint|search|levels]
 //
+// paint, the default:
 // first_paint_bytes    Response headers and bodies until the first level is displayed, with picker.js.
 // leaf_selected_bytes  The same, after the first dataset of each level has been clicked, down to a leaf at leaf_depth.
 // first_paint_ms       From requesting picker.js until the frame after the first level's rows are inserted.
 // full_list_ms         From requesting GET /pool/dataset until the frame after a row for each dataset is inserted.
-//
 // Times are medians of N rounds in a new page, with an empty browser cache and a warm facade. --rounds=0 omits them.
+//
+// search:
+// search_ms            From the last key until the frame after the matches are inserted. The median of N searches,
+// search_max_ms        and their maximum. Each has another text, so that none is in the facade's response cache.
+//
+// levels:
+// level_ms             From a click on a dataset until the frame after its children are inserted. The median of at
+//                      most N levels, each opened after a pause of --pause-ms (default 1100). Set that above the TTL.
+// level_request_ms     The part of level_ms from the start of the request to the end of its response.
+// level_count          The number of levels that were opened.
 import { parseArgs } from "node:util";
 import { launchChromium } from "./launch.js";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { token: { type: "string", default: "" }, rounds: { type: "string", default: "9" } },
+  options: {
+    token: { type: "string", default: "" },
+    rounds: { type: "string", default: "9" },
+    measure: { type: "string", default: "paint" },
+    "pause-ms": { type: "string", default: "1100" },
+  },
 });
 const { origin } = new URL(positionals[0] ?? "");
 const { token } = values;
 
 // Chromium uses the CPU for a while after it has created a context, which would add to both times.
 const CONTEXT_STARTUP_MS = 700;
+// Longer than the picker's debounce, so that each key starts a search.
+const KEY_INTERVAL_MS = 120;
 
 /**
  * Runs in the page. Returns the milliseconds until the root's children, or several roots, are displayed.
@@ -57,6 +74,37 @@ async function renderFullList(token) {
   document.body.append(list);
   await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
   return performance.now() - startTime;
+}
+
+/**
+ * Runs in the page. Starts a timer at each key or click, and stops it at the frame after a row that matches
+ * `selector` and contains `text` is in the picker. The result is in an object, so that the caller need not await it yet.
+ * @param {{selector: string, text: string}} expectedRow
+ */
+function startRowTimer({ selector, text }) {
+  const shadowRoot = /** @type {ShadowRoot} */ (document.querySelector("truenas-dataset-picker")?.shadowRoot);
+  let startTime = 0;
+  const recordTime = (/** @type {Event} */ event) => {
+    startTime = event.timeStamp;
+  };
+  for (const type of ["keydown", "click"]) {
+    document.addEventListener(type, recordTime, { capture: true });
+  }
+  /** @type {Promise<number>} */
+  const milliseconds = new Promise((resolve) => {
+    const observer = new MutationObserver(() => {
+      if (![...shadowRoot.querySelectorAll(selector)].some((row) => row.textContent.includes(text))) return;
+      observer.disconnect();
+      requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - startTime)));
+    });
+    observer.observe(shadowRoot, { childList: true, subtree: true });
+  });
+  return { milliseconds };
+}
+
+/** @param {number[]} samples */
+function getMedian(samples) {
+  return Number((samples.toSorted((a, b) => a - b)[samples.length >> 1] ?? 0).toFixed(1));
 }
 
 const browser = await launchChromium();
@@ -100,17 +148,64 @@ async function measureTimes(roundCount) {
       if (round > 0) samples[index]?.push(milliseconds); // round 0 fills the facade's cache
     }
   }
-  const [pickerMs = 0, fullListMs = 0] = samples.map((times) => times.sort((a, b) => a - b)[times.length >> 1]);
+  const [pickerMs = 0, fullListMs = 0] = samples.map(getMedian);
   return {
-    first_paint_ms: Number(pickerMs.toFixed(1)),
-    full_list_ms: Number(fullListMs.toFixed(1)),
+    first_paint_ms: pickerMs,
+    full_list_ms: fullListMs,
     speedup: Number((fullListMs / pickerMs).toFixed(1)),
   };
 }
 
+/** @param {number} roundCount */
+async function measurePaint(roundCount) {
+  return { ...(await measureBytes()), ...(roundCount > 0 && (await measureTimes(roundCount))) };
+}
+
+/** @param {number} roundCount */
+async function measureSearch(roundCount) {
+  await using page = await openEmptyPage();
+  await page.evaluate(renderPicker, token);
+  const input = page.getByRole("searchbox");
+  const samples = [];
+  for (let round = 0; round < roundCount; round++) {
+    // Generated names are a word and a number. The texts have from no matches to thousands.
+    const text = `${["", "s", "media", "web"][round % 4]}${round + 1}`;
+    await input.fill("");
+    const timer = await page.evaluateHandle(startRowTimer, { selector: ".action", text: `for “${text}”` });
+    await input.pressSequentially(text, { delay: KEY_INTERVAL_MS });
+    samples.push(await timer.evaluate(({ milliseconds }) => milliseconds));
+  }
+  return { search_ms: getMedian(samples), search_max_ms: Number(Math.max(...samples).toFixed(1)) };
+}
+
+/** @param {number} roundCount */
+async function measureLevels(roundCount) {
+  await using page = await openEmptyPage();
+  await page.evaluate(renderPicker, token);
+  const collapsedRow = page.locator('.entry[aria-expanded="false"]').first();
+  const samples = [];
+  while (samples.length < roundCount && (await collapsedRow.count()) > 0) {
+    await page.waitForTimeout(Number(values["pause-ms"]));
+    const childLevel = Number(await collapsedRow.getAttribute("aria-level")) + 1;
+    const selector = `#${await collapsedRow.getAttribute("id")} + [aria-level="${childLevel}"]`;
+    const timer = await page.evaluateHandle(startRowTimer, { selector, text: "" });
+    await collapsedRow.click();
+    samples.push(await timer.evaluate(({ milliseconds }) => milliseconds));
+  }
+  const requestTimes = await page.evaluate(() =>
+    performance
+      .getEntriesByType("resource")
+      .filter(({ name }) => name.includes("parent="))
+      .map(({ duration }) => duration),
+  );
+  const level_request_ms = getMedian(requestTimes.slice(-samples.length));
+  return { level_ms: getMedian(samples), level_request_ms, level_count: samples.length };
+}
+
 try {
-  const roundCount = Number(values.rounds);
-  console.log(JSON.stringify({ ...(await measureBytes()), ...(roundCount > 0 && (await measureTimes(roundCount))) }));
+  const measure = { paint: measurePaint, search: measureSearch, levels: measureLevels }[values.measure];
+  if (!measure) throw new Error(`--measure=${values.measure} is not paint, search or levels`);
+  console.log(JSON.stringify(await measure(Number(values.rounds))));
 } finally {
   await browser.close();
 }

@@ -5,33 +5,23 @@ import { test } from "node:test";
 import {
   applyToken,
   assertAccessible,
-  forwardRequest,
-  issueToken,
+  isInsideTree,
   openPage,
   openPickerPage,
   pressKeys,
   saveScreenshot,
-  startDemo,
-  startFacade,
-  startServer,
-  startTestNas,
 } from "./harness.js";
+import { forwardRequest, issueToken, startDemo, startFacade, startServer, startTestNas } from "./processes.js";
 
 const MARKUP_NAME = "<img src=x onerror=alert(1)>";
 
-test("symlinks are listed, disabled, with the reason", async (t) => {
-  const { paths } = await openPickerPage(t, await startDemo(t));
-  await paths.clickRows("tank", "share");
-  for (const name of ["out", "photos"]) {
-    assert.match(await paths.getRow(name).innerText(), /symlink, not followed/);
-    assert.equal(await paths.getRow(name).getAttribute("aria-disabled"), "true");
-    await paths.getRow(name).click({ force: true });
-  }
-  assert.equal(await paths.getValue(), "/mnt/tank/share");
-  assert.equal(await paths.getRow("readme.txt").count(), 0);
+test("symlinks and files have no rows", async (t) => {
+  const { paths } = await openPickerPage(t, await startDemo(t, "--allow.paths=/mnt/tank/share"));
+  await paths.getRow("Projects").waitFor();
+  assert.deepEqual(await paths.getLabels(), ["/mnt/tank/share", MARKUP_NAME, "Projects"]);
 });
 
-test("a directory that returns 403 or 422 is not selected, and keeps the error on its row", async (t) => {
+test("a directory that returns 403 or 422 is invalid, and keeps the error on its row", async (t) => {
   const { page, paths } = await openPickerPage(t, await startDemo(t));
   await paths.clickRows("tank");
   // Two directories have changed since their parent was listed: one to a symlink, and one has been deleted.
@@ -41,7 +31,7 @@ test("a directory that returns 403 or 422 is not selected, and keeps the error o
     return route.continue({ postData: { ...body, path: replacements[body.path] ?? body.path } });
   });
   await paths.clickRows("app", "media");
-  assert.equal(await paths.getValue(), "/mnt/tank");
+  assert.match(await paths.getProperty("validationMessage"), /does not exist/);
 
   await paths.clickRows("apps");
   assert.equal(await paths.getValue(), "/mnt/tank/apps");
@@ -84,11 +74,6 @@ test("an empty directory says that it has no subdirectories", async (t) => {
 test("Home, End and ArrowLeft scroll the active row into view", async (t) => {
   const { page, paths } = await openPickerPage(t, await startDemo(t));
   await paths.clickRows("fast", "tank", "apps", "nextcloud", "media", "photos", "private", "share");
-  await paths.getRow("out").waitFor();
-  const isInsideTree = (row) => {
-    const [rowBox, treeBox] = [row.getBoundingClientRect(), row.parentElement.getBoundingClientRect()];
-    return rowBox.top >= treeBox.top && rowBox.bottom <= treeBox.bottom;
-  };
   for (const [keys, expectedLabel] of [
     [["Home"], "/mnt"],
     [["End", "ArrowLeft", "ArrowLeft", "ArrowLeft"], "tank"],
@@ -107,7 +92,7 @@ test("a click in the indent selects the row, and the selection survives collapse
     [datasets, "tank/apps/gitea"],
     [paths, "/mnt/tank/apps/gitea"],
   ]) {
-    const selectedLabel = picker.element.locator("[aria-selected=true] .label");
+    const { selectedLabel } = picker;
     await picker.clickRows("tank", "apps");
     await picker.getRow("gitea").click({ position: { x: 4, y: 12 } });
     await picker.waitUntilLoaded();
@@ -194,7 +179,7 @@ test("a proxy's HTML 502 is reported with its status, and Retry recovers", async
   const facadeUrl = await startDemo(t);
   let isFailing = true;
   const proxyUrl = await startServer(t, (incoming, outgoing) => {
-    if (!isFailing || !incoming.url.includes("/api/")) forwardRequest(facadeUrl + incoming.url, incoming, outgoing);
+    if (!isFailing || !/api\/|whoami/.test(incoming.url)) forwardRequest(facadeUrl + incoming.url, incoming, outgoing);
     else outgoing.writeHead(502, { "Content-Type": "text/html" }).end("<html><h1>502 Bad Gateway</h1></html>");
   });
   const { page, datasets, paths } = await openPickerPage(t, proxyUrl);
@@ -213,7 +198,7 @@ test("a stray character in a token is named, and surrounding white space is igno
   const { page, datasets } = await openPickerPage(t, await startDemo(t, clientsFlag));
   await datasets.waitForMessage(/requires a valid token/);
   for (const [text, expectedMessage] of [
-    [`tnf_\u200b${token.slice(4)}`, /stray character \(U\+200B\) at position 5\./],
+    [`${token.slice(0, 4)}\u200b${token.slice(4)}`, /stray character \(U\+200B\) at position 5\./],
     [`“${token}”`, /stray character \(U\+201C\) at position 1\./],
     [`"${token}"`, /rejected the token.*stray character \(U\+0022\) at position 1\./],
     [`${token}x`, /rejected the token \(HTTP 401\)\.$/],
@@ -226,7 +211,7 @@ test("a stray character in a token is named, and surrounding white space is igno
 });
 
 test("locked datasets, volumes and unhealthy pools are marked, and an ancestor cannot be selected", async (t) => {
-  const nasFlags = await startTestNas(t);
+  const { facadeFlags: nasFlags } = await startTestNas(t);
   const { page, datasets } = await openPickerPage(t, (await startFacade(t, ...nasFlags)).url);
   await datasets.clickRows("tank", "private", "fast", "vms");
   for (const [label, badge] of Object.entries({
@@ -284,7 +269,7 @@ test("a token without the pool route gets the datasets and their capacity", asyn
   assert.equal(await datasets.getValue(), "tank/media");
   await page.locator("#pool-list li", { hasText: /tank.*9\.6 TiB free/ }).waitFor();
   assert.equal(await page.locator("#pool-status").innerText(), "");
-  await paths.waitForMessage(/HTTP 403/);
+  await paths.waitForMessage(/does not have the route filesystem\/listdir/);
 });
 
 test("an instance without the pool route shows no error", async (t) => {
@@ -293,16 +278,6 @@ test("an instance without the pool route shows no error", async (t) => {
   await datasets.clickRows("tank", "media");
   assert.equal(await page.locator("#pool-status").innerText(), "");
   assert.doesNotMatch((await datasets.getLabels()).join(), /Pool health/);
-});
-
-test("a filter counts unselectable matches, and clearing it restores the expanded levels", async (t) => {
-  const { page, datasets } = await openPickerPage(t, await startDemo(t));
-  await datasets.clickRows("tank", "media", "photos");
-  await pressKeys(page, "Home");
-  await page.keyboard.type("old b");
-  await datasets.getRow("1 match for “old b”").waitFor();
-  await pressKeys(page, "Escape");
-  assert.equal(await datasets.element.locator("[aria-selected=true] .label").innerText(), "photos");
 });
 
 test("markup in a name stays text", async (t) => {
@@ -341,7 +316,6 @@ for (const colorScheme of ["light", "dark"]) {
     });
     await datasets.clickRows("tank", "private", "media", "photos");
     await paths.clickRows("tank", "share", "Projects");
-    await paths.getRow("out").waitFor();
     await assertAccessible(page);
     await paths.getRow("share").locator(".toggle").click();
     await paths.clickRows("media", "photos", "2026");

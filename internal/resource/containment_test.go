@@ -21,7 +21,7 @@ import (
 	"github.com/truenas-facade/truenas-facade/internal/truenas"
 )
 
-const listingTestTimeout = 30 * time.Second
+const listingTestTimeout = time.Minute // the default of --truenas.timeout
 
 // listingFixture is a store in front of a NAS of an unknown release, on synctest's clock. Every path is a
 // directory with one file, and has a ctime in whole seconds.
@@ -46,8 +46,9 @@ func runListingFixture(t *testing.T, test func(*listingFixture)) {
 		require.NoError(t, err)
 		f := &listingFixture{T: t, getChangeTime: func(directory string) int64 { return int64(len(directory)) }}
 		f.NAS = stub.NewNAS(f.respond)
-		config := Config{Spec: contract, Instance: instance, Log: zap.NewNop(), CacheBytes: 1 << 20, Timeout: listingTestTimeout}
-		f.store = NewStore(config, f)
+		f.store = NewStore(Config{
+			Spec: contract, Instance: instance, Log: zap.NewNop(), CacheBytes: 1 << 20, Timeout: listingTestTimeout,
+		}, f)
 		defer f.store.Close()
 		test(f)
 	})
@@ -81,9 +82,9 @@ func (f *listingFixture) measureListing(directory string) time.Duration {
 
 func (f *listingFixture) countListings() int { return f.CountCalls(listdirMethod.Name) }
 
-// requireTimeout lists a directory, and returns the error's RetryAfter.
-func (f *listingFixture) requireTimeout(directory string) time.Duration {
-	err := f.listDirectory(directory)
+// requireTimeout lists /mnt/tank/a, and returns the error's RetryAfter.
+func (f *listingFixture) requireTimeout() time.Duration {
+	err := f.listDirectory("/mnt/tank/a")
 	require.True(f, hasHung(err), err)
 	cause, ok := errors.AsType[*backoffError](err)
 	require.True(f, ok)
@@ -125,26 +126,26 @@ func TestBackoffDoublesUntilSuccess(t *testing.T) {
 	runListingFixture(t, func(f *listingFixture) {
 		f.hangs = true
 		for index, expected := range []time.Duration{5 * time.Second, 10 * time.Second, 20 * time.Second} {
-			require.Equal(t, expected, f.requireTimeout("/mnt/tank/a"))
+			require.Equal(t, expected, f.requireTimeout())
 			time.Sleep(expected - time.Second)
-			require.Equal(t, time.Second, f.requireTimeout("/mnt/tank/a"))
+			require.Equal(t, time.Second, f.requireTimeout())
 			require.Equal(t, index+1, f.countListings())
 			time.Sleep(time.Second)
 		}
 		f.hangs = false
 		require.NoError(t, f.listDirectory("/mnt/tank/a"))
 		f.hangs = true
-		require.Equal(t, firstTimeoutDelay, f.requireTimeout("/mnt/tank/a"))
+		require.Equal(t, firstTimeoutDelay, f.requireTimeout())
 	})
 }
 
 func TestNewConnectionEndsBackoff(t *testing.T) {
 	runListingFixture(t, func(f *listingFixture) {
 		f.hangs = true
-		f.requireTimeout("/mnt/tank/a")
+		f.requireTimeout()
 		time.Sleep(listingErrorTTL)
 		f.connectionEpoch.Add(1)
-		require.Equal(t, firstTimeoutDelay, f.requireTimeout("/mnt/tank/a"))
+		require.Equal(t, firstTimeoutDelay, f.requireTimeout())
 		require.Equal(t, 2, f.countListings())
 	})
 }
@@ -153,12 +154,12 @@ func TestFIFOCostsFewThreadsAndItsRemovalEndsLongBackoff(t *testing.T) {
 	runListingFixture(t, func(f *listingFixture) {
 		f.hangs = true
 		for start := time.Now(); time.Since(start) < time.Hour; time.Sleep(time.Second) {
-			f.requireTimeout("/mnt/tank/a")
+			f.requireTimeout()
 		}
 		require.LessOrEqual(t, f.countListings(), 16)
 
 		for count := f.countListings(); f.countListings() == count; time.Sleep(time.Second) {
-			f.requireTimeout("/mnt/tank/a") // until a backoff of maxUnchangedDelay has just begun
+			f.requireTimeout() // until a backoff of maxUnchangedDelay has just begun
 		}
 		f.hangs = false
 		f.getChangeTime = func(directory string) int64 { return 1000 + int64(len(directory)) }

@@ -19,12 +19,14 @@ func classifyTestEntries(t *testing.T, release truenas.Release, entries ...strin
 	var records []string
 	for index, entry := range entries {
 		entryType, realpath, _ := strings.Cut(entry, " ")
-		records = append(records, fmt.Sprintf(`{"name":"%d","type":%q,"realpath":"%s","size":7,"xattrs":[]}`, index, entryType, realpath))
+		const format = `{"name":"%d","type":%q,"realpath":"%s","size":7,"xattrs":[]}`
+		records = append(records, fmt.Sprintf(format, index, entryType, realpath))
 	}
 	contract, err := spec.Load()
 	require.NoError(t, err)
 	in := jsontext.NewDecoder(strings.NewReader("[" + strings.Join(records, ",") + "]"))
-	packed, _, err := jsonvalue.DecodePacked(in, contract.Operations[Directory.OperationID].Response, func(int) error { return nil })
+	schema := contract.Operations[Directory.OperationID].Response
+	packed, _, err := jsonvalue.DecodePacked(in, schema, func(int) error { return nil })
 	require.NoError(t, err)
 	classified, err := classifyEntries("/mnt/tank/é", packed, release)
 	require.NoError(t, err)
@@ -33,7 +35,8 @@ func classifyTestEntries(t *testing.T, release truenas.Release, entries ...strin
 
 func TestOnlyKnownReleasesProvePath(t *testing.T) {
 	for release, expected := range map[truenas.Release]bool{
-		{PredatesAPIVersions: true}: true, {Major: 25}: true, {Major: 27}: true, {Major: 28}: false, {Major: 99}: false, {}: false,
+		{PredatesAPIVersions: true}: true, {Major: 25}: true, {Major: 27}: true,
+		{Major: 28}: false, {Major: 99}: false, {}: false,
 	} {
 		entries := classifyTestEntries(t, release, "FILE /mnt/tank/é/0", "SYMLINK /mnt/tank/é/0")
 		require.Equal(t, expected, entries.provesPath, release)
@@ -51,7 +54,8 @@ func TestProofNeedsEveryEntryInDirectory(t *testing.T) {
 		"FILE /mnt/tank/e\u0301/1":     false,
 		"JUNCTION /mnt/tank/é/1":       false,
 	} {
-		require.Equal(t, expected, classifyTestEntries(t, truenas.Release{Major: 27}, "FILE /mnt/tank/é/0", other).provesPath, other)
+		entries := classifyTestEntries(t, truenas.Release{Major: 27}, "FILE /mnt/tank/é/0", other)
+		require.Equal(t, expected, entries.provesPath, other)
 	}
 	require.False(t, classifyTestEntries(t, truenas.Release{Major: 27}).provesPath)
 	require.False(t, classifyTestEntries(t, truenas.Release{Major: 27}, "SYMLINK /mnt/tank/é/a").provesPath)

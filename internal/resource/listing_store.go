@@ -157,10 +157,11 @@ func (l *listing) startLoad(previous *listingResult, releaseSlot func()) *cache.
 		if !isCached || result == previous {
 			result = l.load(ctx)
 		}
-		if result.err != nil {
-			return cache.Entry[*listingResult]{Value: result, ExpiresAt: time.Now().Add(listingErrorTTL)}, nil
+		entry := cache.Entry[*listingResult]{Value: result, ExpiresAt: time.Now().Add(listingErrorTTL)}
+		if result.snapshot != nil {
+			entry.Bytes, entry.ExpiresAt = result.snapshot.Value.bytes, result.snapshot.ExpiresAt
 		}
-		return cache.Entry[*listingResult]{Value: result, Bytes: result.snapshot.Value.bytes, ExpiresAt: result.snapshot.ExpiresAt}, nil
+		return entry, nil
 	}, releaseSlot)
 }
 

@@ -171,7 +171,8 @@ func (s *Store) verifyRoot(ctx context.Context, root string) error {
 	case len(spellings) == 0 || slices.Contains(spellings, root):
 		return nil
 	case policy.IsSameText(spellings[0], root): // its parent's listing would not show it to the scope
-		return &PathError{Path: root, Err: fmt.Errorf("differs in Unicode normalization from the directory's name, %+q", spellings[0])}
+		cause := fmt.Errorf("differs in Unicode normalization from the directory's name, %+q", spellings[0])
+		return &PathError{Path: root, Err: cause}
 	default:
 		return newLetterCaseError(root, spellings[0])
 	}

@@ -268,7 +268,9 @@ func TestEntryChangedDuringListingIsNoSymlink(t *testing.T) {
 			"moved":   func(nas *fakenas.NAS) { nas.RenameFile(file, "/mnt/tank/app/secret") },
 		} {
 			nas := startNAS(t, r.Name, fakenas.Sample())
-			addFiles(nas, fakenas.File{Path: file, Type: fakenas.Regular}, fakenas.File{Path: directory + "/main.c", Type: fakenas.Regular})
+			addFiles(nas,
+				fakenas.File{Path: file, Type: fakenas.Regular},
+				fakenas.File{Path: directory + "/main.c", Type: fakenas.Regular})
 			onListdirStep(nas, fakenas.BeforeRealPaths, sync.OnceFunc(func() { change(nas) }))
 			f := startFacade(t, nas, allowDatasets("tank/apps"))
 			listing := f.listdir(directory).requireSchema("DirectoryEntry")
@@ -304,6 +306,18 @@ func TestNameIsListedInAnyNormalizationForm(t *testing.T) {
 		for _, directory := range []string{composed, decomposed} {
 			f.do("POST", listdirPath+"?select=size,realpath", pathBody(directory)).
 				requireJSON(`[{"size":12,"realpath":"` + directory + `/index"}]`)
+		}
+	})
+}
+
+func TestCheckNamesStoredSpellingOfRoot(t *testing.T) {
+	forReleases(t, []string{"24.04", "27", "28"}, func(t *testing.T, nas *fakenas.NAS, _ fakenas.Release) {
+		nas.CreateDataset(fakenas.Dataset{Name: "tank/mac", FormD: true})
+		addFiles(nas, fakenas.File{Path: "/mnt/tank/mac/Bu\u0308cher/index", Type: fakenas.Directory})
+		for root, spelling := range map[string]string{
+			"/mnt/tank/mac/B\u00fccher": `Bu\u0308cher"`, "/mnt/tank/share/projects": `Projects"`,
+		} {
+			requireCheckFailure(t, settingsFor(nas, allowPaths(root)), "FAIL +scope .*differs in .*"+regexp.QuoteMeta(spelling))
 		}
 	})
 }
@@ -398,7 +412,9 @@ func TestHungFullListingsDelayNoOtherKindFromSameAddress(t *testing.T) {
 		for index := range hungCount {
 			addFiles(nas, fakenas.File{Path: fmt.Sprint("/mnt/tank/hung", index), Type: fakenas.Directory})
 		}
-		releaseCalls := blockCalls(t, nas, func(c fakenas.Call) bool { return c.Method == fakenas.Listdir && len(c.Filters) == 0 })
+		releaseCalls := blockCalls(t, nas, func(c fakenas.Call) bool {
+			return c.Method == fakenas.Listdir && len(c.Filters) == 0
+		})
 		var waits []func() response
 		for index := range hungCount {
 			waits = append(waits, f.sendAsync("POST", listdirPath, pathBody(fmt.Sprint("/mnt/tank/hung", index))))
@@ -422,7 +438,8 @@ func TestDatasetMountedElsewhereIsReported(t *testing.T) {
 			return settingsFor(nas, clientsFile(writeFile(t, "clients:\n"+entry)))
 		}
 		const pathsLine = `paths: ["/mnt/fast/library", "/mnt/tank/app"]`
-		requireCheckFailure(t, newSettings(""), `FAIL +scope +client reader: .*mounted at "`+mountpoint+`".*`+regexp.QuoteMeta(pathsLine))
+		requireCheckFailure(t, newSettings(""),
+			`FAIL +scope +client reader: .*mounted at "`+mountpoint+`".*`+regexp.QuoteMeta(pathsLine))
 		startFacadeWith(t, newSettings("")).waitForLog(strings.Trim(jsonText(pathsLine), `"`))
 		requireCheckFailure(t, settingsFor(nas, allowDatasets("tank/library")), "FAIL +scope .*--allow.paths="+mountpoint)
 

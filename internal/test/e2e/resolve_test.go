@@ -38,13 +38,14 @@ func TestResolveAcceptsOnlyRealDirectoriesInsideOwnPaths(t *testing.T) {
 		nas.UpdateDataset("tank/share", func(d *fakenas.Dataset) { d.Available = 4096 })
 		f := startFacade(t, nas, allowResolve, allowDatasets("tank/share"))
 		for directory, status := range map[string]int{
-			"/": 403, "/mnt": 403, "/mnt/tank": 403, "/mnt/tank/media": 403, "/mnt/tank/share ": 403, "/mnt/tank/share/.zfs": 403,
+			"/": 403, "/mnt": 403, "/mnt/tank": 403, "/mnt/tank/media": 403, "/mnt/tank/share/.zfs": 403,
 			"/mnt/tank/share/photos": 403, "/mnt/tank/share/out/secret": 403, "/mnt/tank/share/out/missing": 403,
 			"/mnt/tank/share/out/..": 400, "/mnt/tank/share/../share": 400, "tank/share": 400,
 			"/mnt/tank/share/readme.txt": 422, "/mnt/tank/share/missing": 422, "/mnt/tank/share/Projects\n": 422,
 		} {
 			f.resolvePath(directory).requireError(status, "")
 		}
+		f.resolvePath("/mnt/tank/share ").requireError(403, "white space")
 		f.resolvePath("//mnt/tank/./share/Projects/").requireJSON(
 			`{"path":"/mnt/tank/share/Projects","dataset":"tank/share","available":4096,"readonly":false,"locked":false}`)
 	})
@@ -69,12 +70,14 @@ func TestResolveNeverListsAndIsNeverCached(t *testing.T) {
 	})
 }
 
-// Each stat of the swapped directory sees it as real, and each stat below it goes through the link.
+// Both stats of the swapped directory see it as real, and the stats below it go through the link.
 // The depth puts the two in different batches of stat calls.
 func TestResolveNeverAcceptsDirectoryThatExistsOnlyOutside(t *testing.T) {
 	const outside, directory = "/etc/a/b/c/d", swappedDirectory + "/a/b/c/d"
 	forReleases(t, containmentReleases, func(t *testing.T, nas *fakenas.NAS, _ fakenas.Release) {
-		addFiles(nas, fakenas.File{Path: outside, Type: fakenas.Directory}, fakenas.File{Path: swappedDirectory + "/a/b/c", Type: fakenas.Directory})
+		addFiles(nas,
+			fakenas.File{Path: outside, Type: fakenas.Directory},
+			fakenas.File{Path: swappedDirectory + "/a/b/c", Type: fakenas.Directory})
 		var mu sync.Mutex
 		onFilesystemCall(nas, func(c fakenas.Call) {
 			mu.Lock()
@@ -154,8 +157,8 @@ func TestResolveNeverReportsOutdatedLock(t *testing.T) {
 		f.get("pool/dataset").requireOK()
 		for _, isLocked := range []bool{false, true} {
 			nas.Change(func(s *fakenas.State) {
-				index := slices.IndexFunc(s.Fixture.Datasets, func(d fakenas.Dataset) bool { return d.Name == "tank/private/vault" })
-				s.Fixture.Datasets[index].Locked = isLocked
+				isVault := func(d fakenas.Dataset) bool { return d.Name == "tank/private/vault" }
+				s.Fixture.Datasets[slices.IndexFunc(s.Fixture.Datasets, isVault)].Locked = isLocked
 			})
 			waitUntil(t, "the lock is known", func() bool {
 				locked := f.resolvePath("/mnt/tank/private/vault").decodeResolvedPath()["locked"]

@@ -81,16 +81,13 @@ var errTooManySockets = &apierror.Error{
 		maxClientSockets, maxSockets, maxClientAnonymousSockets, maxAnonymousSockets),
 }
 
-// selectLimits returns the limits that apply to a socket of owner.
-func (s *Server) selectLimits(owner *identity) socketLimits {
-	if owner.token == "" && s.config.Clients != nil {
-		return s.anonymousLimits
-	}
-	return s.clientLimits
-}
-
+// acquireSocket counts a socket toward the limit that applies to its owner.
 func (s *Server) acquireSocket(owner *identity, address string) (release func(), ok bool) {
-	return s.selectLimits(owner).sockets.TryAcquire(owner.toClient(address).ShareID(), 1)
+	limiter := s.sockets
+	if owner.token == "" && s.config.Clients != nil {
+		limiter = s.anonymousSockets
+	}
+	return limiter.TryAcquire(owner.toClient(address).ShareID(), 1)
 }
 
 // changeIdentity applies a login or a logout.

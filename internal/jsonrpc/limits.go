@@ -1,17 +1,14 @@
 package jsonrpc
 
-import (
-	"time"
-
-	"github.com/truenas-facade/truenas-facade/internal/fairshare"
-)
+import "time"
 
 // The limits, as docs/jsonrpc.md states them. A client is a token, an OIDC subject, or else an address.
 const (
 	// An upgraded connection no longer counts toward the listener's limit. Sockets without a login have
-	// their own limit, so that they cannot displace the others.
-	maxSockets, maxClientSockets                   = 1024, 512
-	maxAnonymousSockets, maxClientAnonymousSockets = 512, 256
+	// their own limit, so that they cannot displace the others. With an incomplete message, a socket takes
+	// about 100 kB, so the totals are part of the memory limit.
+	maxSockets, maxClientSockets                   = 512, 256
+	maxAnonymousSockets, maxClientAnonymousSockets = 448, 224
 
 	// These count the calls that can wait for the NAS. 20 is TrueNAS's limit, which its clients observe.
 	maxCalls, maxClientCalls, maxSocketCalls = 1024, 512, 20
@@ -23,11 +20,6 @@ const (
 	maxUserAgentBytes = 256 // in the access log
 	maxSubscriptions  = 100 // of one socket
 
-	// Any socket may buffer smallMessageBytes. Only so many read a larger message at once.
-	smallMessageBytes                        = 8 << 10
-	maxLargeMessages, maxClientLargeMessages = 64, 16
-	largeMessageTimeout                      = 10 * time.Second
-
 	// maxUnreadEvents is the backlog at which further events close a socket. While all sockets together
 	// hold over maxTotalUnreadEvents, any backlog does.
 	maxUnreadEvents, maxTotalUnreadEvents = 5000, 50000
@@ -35,16 +27,3 @@ const (
 	loginTimeout = 30 * time.Second
 	writeTimeout = 30 * time.Second // for one frame
 )
-
-// socketLimits exists once for the sockets with a login, and once for those without.
-type socketLimits struct{ sockets, largeMessages *fairshare.Limiter }
-
-func newSocketLimits(capacity, clientCapacity int) socketLimits {
-	return socketLimits{
-		sockets: fairshare.New(fairshare.Config{Capacity: capacity, ClientCapacity: clientCapacity}),
-		largeMessages: fairshare.New(fairshare.Config{
-			Name: "large messages are being received", Capacity: maxLargeMessages, ClientCapacity: maxClientLargeMessages,
-			Timeout: largeMessageTimeout,
-		}),
-	}
-}

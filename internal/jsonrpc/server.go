@@ -47,8 +47,7 @@ type Server struct {
 	acceptOptions websocket.AcceptOptions
 	feeds         *feedSet
 
-	clientLimits, anonymousLimits socketLimits
-	calls                         *fairshare.Limiter
+	sockets, anonymousSockets, calls *fairshare.Limiter
 
 	mu         sync.Mutex // orders the start of a session and Close
 	ctx        context.Context
@@ -58,11 +57,14 @@ type Server struct {
 
 // New returns a server, which must be closed.
 func New(config Config) *Server {
+	newLimiter := func(capacity, clientCapacity int) *fairshare.Limiter {
+		return fairshare.New(fairshare.Config{Capacity: capacity, ClientCapacity: clientCapacity})
+	}
 	s := &Server{
-		config:          config,
-		clientLimits:    newSocketLimits(maxSockets, maxClientSockets),
-		anonymousLimits: newSocketLimits(maxAnonymousSockets, maxClientAnonymousSockets),
-		calls:           fairshare.New(fairshare.Config{Capacity: maxCalls, ClientCapacity: maxClientCalls}),
+		config:           config,
+		sockets:          newLimiter(maxSockets, maxClientSockets),
+		anonymousSockets: newLimiter(maxAnonymousSockets, maxClientAnonymousSockets),
+		calls:            newLimiter(maxCalls, maxClientCalls),
 	}
 	s.feeds = &feedSet{server: s, comparisonSlots: make(chan struct{}, maxComparisons), byKey: map[feedKey]*feed{}}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())

@@ -1,7 +1,6 @@
 package jsonrpc
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json/jsontext"
@@ -104,39 +103,19 @@ func (s *session) startGoroutine(run func()) {
 }
 
 func (s *session) readMessages() {
-	for s.ctx.Err() == nil {
-		if s.readMessage() != nil { // the library has sent the close code for a message over the limit
+	for {
+		// The library sends the close code for a message over the limit.
+		kind, text, err := s.conn.Read(context.Background())
+		switch {
+		case err != nil || s.ctx.Err() != nil:
 			s.close(websocket.StatusNormalClosure, "")
+			return
+		case kind != websocket.MessageText:
+			s.close(websocket.StatusUnsupportedData, "only text messages are accepted")
+			return
 		}
-	}
-}
-
-// readMessage reads and dispatches one message. It waits for a slot before it reads the rest of a large one.
-func (s *session) readMessage() error {
-	kind, reader, err := s.conn.Reader(context.Background())
-	if err != nil {
-		return err
-	}
-	if kind != websocket.MessageText {
-		s.close(websocket.StatusUnsupportedData, "only text messages are accepted")
-		return nil
-	}
-	text, err := io.ReadAll(io.LimitReader(reader, smallMessageBytes+1))
-	if len(text) > smallMessageBytes && err == nil {
-		current := s.getIdentity()
-		limiter := s.server.selectLimits(current).largeMessages
-		release, waitErr := limiter.Acquire(s.ctx, current.toClient(s.peer.address).ShareID(), 1)
-		if waitErr != nil {
-			s.close(websocket.StatusTryAgainLater, waitErr.Error())
-			return waitErr
-		}
-		defer release()
-		text, err = io.ReadAll(io.MultiReader(bytes.NewReader(text), reader))
-	}
-	if err == nil && s.ctx.Err() == nil {
 		s.dispatchMessage(text)
 	}
-	return err
 }
 
 // dispatchMessage runs or rejects a call. As on TrueNAS, authorization precedes validation.

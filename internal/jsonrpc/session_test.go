@@ -31,7 +31,6 @@ type testSocket struct {
 	t           *testing.T
 	conn        *websocket.Conn
 	clientsPath string
-	options     *websocket.DialOptions
 }
 
 func formatClients(extraLines string) string {
@@ -55,16 +54,10 @@ func openTestSocket(t *testing.T, clientsContent string) *testSocket {
 	router := chi.NewRouter()
 	server.Register(router)
 	options := &websocket.DialOptions{HTTPClient: httptest.NewTestServer(t, router).Client()}
-	return testSocket{t: t, clientsPath: path, options: options}.openAnother()
-}
-
-// openAnother returns a new socket to the same server.
-func (s testSocket) openAnother() *testSocket {
-	conn, _, err := websocket.Dial(s.t.Context(), "ws://example.com/api/current", s.options) //nolint:bodyclose // Dial closes it
-	require.NoError(s.t, err)
-	s.t.Cleanup(func() { _ = conn.CloseNow() })
-	s.conn = conn
-	return &s
+	conn, _, err := websocket.Dial(t.Context(), "ws://example.com/api/current", options) //nolint:bodyclose // Dial closes it
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = conn.CloseNow() })
+	return &testSocket{t, conn, path}
 }
 
 func (s *testSocket) requireResult(method, params, expected string) {
@@ -123,36 +116,5 @@ func TestSocketClosesWhenItsTokenExpires(t *testing.T) {
 		s := openTestSocket(t, formatClients("    expires: "+time.Now().Add(time.Minute).Format(time.RFC3339)+"\n"))
 		s.requireResult("auth.login_with_api_key", `"token"`, `true`)
 		require.Equal(t, time.Minute, s.waitForClose("expired"))
-	})
-}
-
-func TestLargeMessagesWaitForTheirClientsIncompleteOnes(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := openTestSocket(t, formatClients(""))
-		padding := strings.Repeat(" ", 2*smallMessageBytes)
-		var incomplete *testSocket
-		for range maxClientLargeMessages {
-			incomplete = s.openAnother()
-			writer, err := incomplete.conn.Writer(t.Context(), websocket.MessageText)
-			require.NoError(t, err)
-			_, err = io.WriteString(writer, padding)
-			require.NoError(t, err)
-		}
-		synctest.Wait()
-
-		// Neither a small message nor another client's large one waits.
-		startedAt := time.Now()
-		loggedIn := s.openAnother()
-		loggedIn.requireResult("auth.login_with_api_key", `"token"`, `true`)
-		loggedIn.requireResult("core.ping", padding, `"pong"`)
-		require.Zero(t, time.Since(startedAt))
-
-		require.NoError(t, s.conn.Write(t.Context(), websocket.MessageText, []byte(padding)))
-		_, _, err := s.conn.Read(t.Context())
-		require.Equal(t, websocket.StatusTryAgainLater, websocket.CloseStatus(err), err)
-		require.Equal(t, largeMessageTimeout, time.Since(startedAt))
-
-		time.AfterFunc(time.Second, func() { _ = incomplete.conn.CloseNow() })
-		s.openAnother().requireResult("core.ping", padding, `"pong"`)
 	})
 }

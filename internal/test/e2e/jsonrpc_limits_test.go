@@ -83,7 +83,7 @@ func TestJSONRPCSocketLimits(t *testing.T) {
 	content := "anonymous: {routes: [pool]}\nclients:\n" + mediaEntry + poolsEntry // so no socket has a login timeout
 	f := startFacade(t, startNAS(t, "27", fakenas.Sample()), enableJSONRPC, clientsFile(writeFile(t, content)))
 	var last *socket
-	for range 512 {
+	for range 256 {
 		last = f.logIn("media")
 	}
 	_, status := f.as("media").upgrade("/api/current")
@@ -100,7 +100,7 @@ func TestJSONRPCSocketLimits(t *testing.T) {
 	})
 
 	// Sockets without a login displace neither a client's socket nor an HTTP request.
-	for range 256 {
+	for range 224 {
 		f.openSocket()
 	}
 	_, status = f.upgrade("/api/current")
@@ -113,7 +113,7 @@ func TestJSONRPCSocketLimits(t *testing.T) {
 func TestJSONRPCClosedSocketsDoNotCount(t *testing.T) {
 	t.Parallel()
 	f, _ := startJSONRPCFacade(t, startNAS(t, "27", fakenas.Sample()))
-	for range 600 {
+	for range 300 {
 		s := f.logIn("pools")
 		s.call("pool.query", ``).requireResult()
 		require.NoError(t, s.conn.Close(websocket.StatusNormalClosure, ""))

@@ -96,12 +96,11 @@ func holdSockets(c *loadClient) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), duration)
 	defer cancel()
-	padding := strings.Repeat(" ", maxBodyBytes-16<<10)
 	var tasks taskGroup
 	for index, s := range sockets {
 		tasks.start(func() {
-			// One call on each socket is the client's limit. Its response is large, distinct and never read.
-			params := `[[],{"limit":2000,` + newAliasSelection(c.index*maxClientSockets+index) + `}` + padding + `]`
+			// One small call on each socket is the client's limit. Each has the full list built, and never reads it.
+			params := fmt.Sprintf(`[[],{"limit":%d}]`, mediumTree.datasetCount+c.index*maxClientSockets+index)
 			_ = s.Write(ctx, websocket.MessageText, formatCall(fakenas.DatasetQuery, params)) // it fails past the duration
 			s.sendIncompleteMessage(ctx)
 		})
@@ -113,7 +112,8 @@ func holdSockets(c *loadClient) {
 	<-ctx.Done()
 }
 
-// sendIncompleteMessage sends the first frame of a message of the largest size. It fails only once ctx has ended.
+// sendIncompleteMessage sends the first frame of a message of the largest size. It ignores errors, since
+// the facade closes a socket whose message stays incomplete.
 func (s socket) sendIncompleteMessage(ctx context.Context) {
 	if writer, err := s.Writer(ctx, websocket.MessageText); err == nil {
 		_, _ = io.WriteString(writer, strings.Repeat(" ", maxBodyBytes-1))

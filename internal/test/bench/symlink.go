@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -16,6 +17,8 @@ const (
 	attemptsColumn = "Attempts"
 	listingsColumn = "Upstream listings"
 	leaksColumn    = "Showed the target"
+
+	attemptsInProgress = 12 // at each facade, which has 8 slots for listings
 
 	linkTarget, targetEntry = "/etc", "outside-the-scope"
 )
@@ -46,17 +49,25 @@ func measureFlippingSymlink(output *table, release, buildPrefix string) {
 	if nas.release.JSONRPC {
 		protocol = jsonRPC
 	}
-	facade := startTarget(buildPrefix+protocol, nas, targetConfig{grants: make([]policy.Grant, len(directories))})
+	// Where timestamps are whole seconds, a listing holds its slot for a second, so one facade would take minutes.
+	facadeCount := 2
+	if nas.release.WholeSecondTimes {
+		facadeCount = selectByMode(2, 12, 12)
+	}
+	config := targetConfig{grants: make([]policy.Grant, len(directories)/facadeCount+1)}
+	targets := startTargets(slices.Repeat([]string{buildPrefix + protocol}, facadeCount), nas, config)
 	if !nas.release.RefusesSymlink || nas.release.RealPathFromText { // 26 and 27 never open a symlink
 		requireFollowedLink(nas, directories[0])
 	}
 	initialListingCount := nas.countCalls(fakenas.Listdir)
 
-	var attemptCount, leakCount atomic.Int64
+	var leakCount atomic.Int64
 	var outcomes outcomeCounts
-	runConcurrently(make([]struct{}, 64), func(int, struct{}) {
-		for index := int(attemptCount.Add(1)) - 1; index < len(directories); index = int(attemptCount.Add(1)) - 1 {
-			result := facade.listWhileFlipping(directories[index], index)
+	workerCount := facadeCount * attemptsInProgress
+	runConcurrently(make([]struct{}, workerCount), func(workerIndex int, _ struct{}) {
+		for index := workerIndex; index < len(directories); index += workerCount {
+			halfPeriod := time.Duration(1+index%17) * time.Millisecond
+			result := targets[index%facadeCount].listWhileFlipping(directories[index], index/facadeCount, halfPeriod)
 			outcomes.add(strconv.Itoa(result.status))
 			if bytes.Contains(result.body, []byte(targetEntry)) {
 				leakCount.Add(1)
@@ -76,14 +87,14 @@ func newPlainListing(directory string, clientIndex int) request {
 	return request{path: listdirPath, body: fmt.Sprintf(`{"path":%q}`, directory), clientIndex: clientIndex}
 }
 
-// listWhileFlipping swaps the directory and the link every 1 to 16 ms until the response has arrived.
-func (b *benchmarkTarget) listWhileFlipping(directory string, clientIndex int) response {
+// listWhileFlipping swaps the directory and the link every halfPeriod until the response has arrived.
+func (b *benchmarkTarget) listWhileFlipping(directory string, clientIndex int, halfPeriod time.Duration) response {
 	var flipper taskGroup
 	defer flipper.wait()
 	ctx, stopFlipping := context.WithCancel(context.Background())
 	defer stopFlipping()
 	flipper.start(func() {
-		for halfPeriod := time.Duration(1+clientIndex%16) * time.Millisecond; ctx.Err() == nil; {
+		for ctx.Err() == nil {
 			time.Sleep(halfPeriod)
 			b.nas.SwapWithSymlink(directory, linkTarget)
 			time.Sleep(halfPeriod)

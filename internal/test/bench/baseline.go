@@ -8,7 +8,10 @@ import (
 
 const noiseColumn = "Noise"
 
-var baselineAndFacades = []string{baselinePrefix + rest, rest, baselinePrefix + jsonRPC, jsonRPC}
+var (
+	baselineAndFacades = []string{baselinePrefix + rest, rest, baselinePrefix + jsonRPC, jsonRPC}
+	buildsWithEvents   = baselineAndFacades[2:]
+)
 
 // newBaselineTable has no parts without -baseline.
 func newBaselineTable() *table {
@@ -80,9 +83,8 @@ func compareNewQueries(output *table, t tree) {
 	}
 }
 
-// compareFirstRequest omits REST, which has no events.
 func compareFirstRequest(output *table) {
-	for _, result := range timeRequestsAfterCreation([]string{baselinePrefix + jsonRPC, jsonRPC}, selectByMode(1, 9, 15)) {
+	for _, result := range timeRequestsAfterCreation(buildsWithEvents, selectByMode(1, 9, 15)) {
 		if result.isStale[jsonRPC] || result.isStale[baselinePrefix+jsonRPC] {
 			panic(fmt.Errorf("%s: a response lacks the new dataset: isStale=%v", result.label, result.isStale))
 		}
@@ -90,9 +92,8 @@ func compareFirstRequest(output *table) {
 	}
 }
 
-// compareBursts omits REST, which has no events.
 func compareBursts(output *table) {
-	for _, m := range repeatWithNewProcesses(func() []measurement { return timeBursts([]string{baselinePrefix + jsonRPC, jsonRPC}) }) {
+	for _, m := range repeatWithNewProcesses(func() []measurement { return timeBursts(buildsWithEvents) }) {
 		output.printRow(m.label, formatComparison(m.samples, lowerIsBetter))
 	}
 }

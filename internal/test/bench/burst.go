@@ -43,8 +43,9 @@ func timeBursts(names []string) []measurement {
 	withoutCreation := interleaveRounds(targets, 1, func(b *benchmarkTarget, _ int) float64 {
 		return b.sendBurst(request{path: "pool/dataset?limit=5001", headers: acceptGzip})
 	})
+	label := fmt.Sprintf("A burst of %d identical gzip requests for the full list: the last response, ms", burstRequestCount)
 	return []measurement{
-		{fmt.Sprintf("A burst of %d identical gzip requests for the full list: the last response, ms", burstRequestCount), withoutCreation},
+		{label, withoutCreation},
 		{fmt.Sprintf("The same, with a creation %d ms later", burstCreationDelay.Milliseconds()), withCreation},
 	}
 }

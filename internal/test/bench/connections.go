@@ -48,7 +48,8 @@ func holdLargeHeaders(c *loadClient) {
 
 // formatIncompleteRequest returns a listing request without the last byte of its body.
 func (c *loadClient) formatIncompleteRequest(cookieBytes, bodyBytes int) string {
-	const format = "POST %s/%s HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nCookie: a=%s\r\nContent-Length: %d\r\n\r\n%s"
+	const format = "POST %s/%s HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\n" +
+		"Cookie: a=%s\r\nContent-Length: %d\r\n\r\n%s"
 	cookie, body := strings.Repeat("x", cookieBytes), strings.Repeat(" ", bodyBytes-1)
 	return fmt.Sprintf(format, server.BasePath, listdirPath, c.target.tokens[c.index], cookie, bodyBytes, body)
 }

@@ -37,7 +37,7 @@ func newMemoryTable() *table {
 		{"flood", "A flood of distinct queries, 20,000 datasets", largeTree, all[3:4], floodDuration, 1, defaultCacheSizeMiB},
 		{"all", "All four at once from each of two clients, 20,000 datasets", largeTree, all, max(floodDuration, 40*time.Second), 2, defaultCacheSizeMiB},
 		{"headers", "128 KiB of headers and an incomplete body on each connection, 20,000 datasets", largeTree, headers[:1], holdDuration, 1, defaultCacheSizeMiB},
-		{"headers-flood", "The same beside the flood", largeTree, headers, 2 * holdDuration, 1, defaultCacheSizeMiB},
+		{"headers-flood", "The same beside a flood", largeTree, headers, 2 * holdDuration, 1, defaultCacheSizeMiB},
 		{"sockets", "WebSockets at their limits, with unread responses, 2,000 datasets", mediumTree, []workload{holdSockets}, 2 * holdDuration, 2, defaultCacheSizeMiB},
 		{"cache-size", "The flood with `--cache.size=256MiB`", largeTree, all[3:4], floodDuration, 1, 256},
 	} {

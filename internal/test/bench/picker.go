@@ -15,7 +15,8 @@ const (
 
 func newPickerTable() *table {
 	trees := slices.Concat(mediumTreeForms, largeTreeForms)
-	return newTable("The dataset picker in Chromium", []string{firstPaintColumn, leafColumn, searchColumn, fullListColumn, gainColumn, targetColumn},
+	columns := []string{firstPaintColumn, leafColumn, searchColumn, fullListColumn, gainColumn, targetColumn}
+	return newTable("The dataset picker in Chromium", columns,
 		listTreeParts("picker", selectByMode(trees[:1], trees, slices.Concat([]tree{mediumTree}, trees)), measurePicker)...)
 }
 

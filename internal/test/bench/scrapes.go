@@ -97,7 +97,8 @@ func measureScrapeLoads(output *table) {
 	for _, method := range []string{fakenas.DatasetQuery, fakenas.PoolQuery} {
 		selectCount := func(counts map[string]float64) float64 { return counts[method] }
 		oneTeam, allTeams := collectSamples(callCounts[0], selectCount), collectSamples(callCounts[1], selectCount)
-		output.printRow(fmt.Sprintf("One team scrapes every 15 s: calls of `%s` in %g s", method, seconds), oneTeam.formatMedians())
+		label := fmt.Sprintf("One team scrapes every 15 s: calls of `%s` in %g s", method, seconds)
+		output.printRow(label, oneTeam.formatMedians())
 		_, limit := oneTeam.findRange(facades...)
 		output.printRow("The same with thirty teams", allTeams.formatMedians().withLimit(allTeams, limit, facades...))
 	}

@@ -30,7 +30,8 @@ func newSymlinkTable() *table {
 		parts = append(parts, part{"symlink/" + release, func(output *table) { measureFlippingSymlink(output, release, "") }})
 	}
 	if *baselineBinary != "" {
-		parts = append(parts, part{"symlink/28-baseline", func(output *table) { measureFlippingSymlink(output, "28", baselinePrefix) }})
+		measure := func(output *table) { measureFlippingSymlink(output, "28", baselinePrefix) }
+		parts = append(parts, part{"symlink/28-baseline", measure})
 	}
 	columns := []string{attemptsColumn, listingsColumn, leaksColumn, targetColumn, outcomesColumn}
 	return newTable("A continuously flipping symlink", columns, parts...)
@@ -80,7 +81,8 @@ func measureFlippingSymlink(output *table, release, buildPrefix string) {
 		leaksColumn:    formatCount(int(leakCount.Load())),
 		outcomesColumn: outcomes.String(),
 	}
-	output.printRow(buildPrefix+"TrueNAS "+release, row.withLimit(samples{leaksColumn: {float64(leakCount.Load())}}, 0, leaksColumn))
+	leaks := samples{leaksColumn: {float64(leakCount.Load())}}
+	output.printRow(buildPrefix+"TrueNAS "+release, row.withLimit(leaks, 0, leaksColumn))
 }
 
 func newPlainListing(directory string, clientIndex int) request {
@@ -114,10 +116,14 @@ func requireFollowedLink(nas *upstream, directory string) {
 			}
 		}
 	})
+	var listing []byte
 	if direct := nas.newDirectTarget(); nas.release.REST {
-		direct.requireString(newPlainListing(directory, 0), targetEntry)
-	} else if result := direct.logIn(0, 0).call(fakenas.Listdir, fmt.Sprintf("[%q]", directory)); !containsString(result, targetEntry) {
-		panic(fmt.Errorf("the NAS's listing of %s lacks %q: %s", directory, targetEntry, result))
+		listing = direct.requireOK(newPlainListing(directory, 0)).body
+	} else {
+		listing = direct.logIn(0, 0).call(fakenas.Listdir, fmt.Sprintf("[%q]", directory))
+	}
+	if !containsString(listing, targetEntry) {
+		panic(fmt.Errorf("the NAS's listing of %s lacks %q: %s", directory, targetEntry, listing))
 	}
 	nas.Change(func(s *fakenas.State) { s.OnListdirStep = nil })
 	nas.RestoreDirectory(directory)

@@ -65,7 +65,8 @@ func measurePickerLevels(output *table) {
 	nas := startNAS(fixture)
 	targets := startTargets(facades, nas, targetConfig{})
 	fillCaches(targets, newPickerLevel("tank"))
-	time.Sleep(selectByMode[time.Duration](0, 13, 13) * time.Duration(nas.timeTreeQuery()*float64(time.Millisecond))) // the TTL is 10 load times
+	loadTime := time.Duration(nas.timeTreeQuery()) * time.Millisecond
+	time.Sleep(selectByMode(0, 13*loadTime, 13*loadTime)) // the TTL is 10 load times
 
 	targets = append(targets, nas.newDirectTarget())
 	openLevel := func(b *benchmarkTarget, parentIndex int, headers map[string]string) float64 {

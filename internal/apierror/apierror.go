@@ -12,6 +12,7 @@ import (
 
 	"github.com/truenas-facade/truenas-facade/internal/authn"
 	"github.com/truenas-facade/truenas-facade/internal/fairshare"
+	"github.com/truenas-facade/truenas-facade/internal/mirror"
 	"github.com/truenas-facade/truenas-facade/internal/policy"
 	"github.com/truenas-facade/truenas-facade/internal/query"
 	"github.com/truenas-facade/truenas-facade/internal/resource"
@@ -54,6 +55,7 @@ var knownErrors = []struct {
 	{fairshare.ErrOverShare, http.StatusTooManyRequests, truenas.EBUSY, 1},
 	{context.Canceled, StatusClientClosed, truenas.EIO, 0},
 	{fairshare.ErrTimeout, http.StatusServiceUnavailable, truenas.EBUSY, 1},
+	{mirror.ErrTooManyEvents, http.StatusServiceUnavailable, truenas.EBUSY, 1},
 	{resource.ErrPathUnstable, http.StatusServiceUnavailable, truenas.EBUSY, 1},
 	{authn.ErrIssuerUnavailable, http.StatusServiceUnavailable, truenas.EIO, 5},
 }

@@ -72,7 +72,7 @@ type Mirror[V Value] struct {
 
 	preloads     chan struct{}
 	requests     chan request[V]
-	hasEvents    chan struct{}
+	wakeUp       chan struct{}
 	isBehind     atomic.Bool  // an event has arrived that the snapshot does not have yet
 	createdAt    time.Time    // the base of lastReadTime
 	lastReadTime atomic.Int64 // a time.Duration
@@ -98,7 +98,7 @@ type outcome[V Value] struct {
 func (s *Set[V]) Add(source Source[V]) *Mirror[V] {
 	m := &Mirror[V]{
 		set: s, source: source, key: cache.NewKey(source.Key), createdAt: time.Now(),
-		preloads: make(chan struct{}, 1), requests: make(chan request[V]), hasEvents: make(chan struct{}, 1),
+		preloads: make(chan struct{}, 1), requests: make(chan request[V]), wakeUp: make(chan struct{}, 1),
 	}
 	s.workers.Go(func() { (&worker[V]{Mirror: m}).run(s.ctx) })
 	return m
@@ -117,7 +117,18 @@ func (m *Mirror[V]) Lookup() *Snapshot[V] {
 }
 
 // MarkRead records that a client has used a snapshot, which keeps the mirror from becoming idle.
-func (m *Mirror[V]) MarkRead(*Snapshot[V]) { m.lastReadTime.Store(int64(time.Since(m.createdAt))) }
+func (m *Mirror[V]) MarkRead(*Snapshot[V]) {
+	now := time.Since(m.createdAt)
+	previous := time.Duration(m.lastReadTime.Swap(int64(now)))
+	if m.isIdleAfter(now - previous) { // its goroutine has no timer
+		signal(m.wakeUp)
+	}
+}
+
+func (m *Mirror[V]) isIdleAfter(timeWithoutReader time.Duration) bool {
+	timeout := m.source.Policy.IdleTimeout
+	return timeout > 0 && timeWithoutReader >= timeout
+}
 
 // Get returns a snapshot that has every event that has arrived. isHit is false if it waited for a load.
 // If ctx ends first, the error is its cause, and the load continues.
@@ -157,7 +168,7 @@ func (m *Mirror[V]) enqueue(e event[V]) {
 	e.receivedAt = time.Now()
 	m.inbox.push(e)
 	m.isBehind.Store(true)
-	signal(m.hasEvents)
+	signal(m.wakeUp)
 }
 
 func (m *Mirror[V]) takeEvents() []event[V] {

@@ -230,3 +230,53 @@ func TestLoadContinuesAfterItsClientHasLeft(t *testing.T) {
 		f.requireValue(Freshness{}, 100, true)
 	})
 }
+
+func TestFloodThatDiscardsEveryLoadBacksOffAndKeepsThePatchedSnapshot(t *testing.T) {
+	runFixture(t, slowLoad, 1<<20, func(f *fixture) {
+		f.requireValue(Freshness{}, 100, false)
+		floodEnd := time.Now().Add(10 * time.Minute)
+		go func() {
+			for time.Now().Before(floodEnd) {
+				f.increment(maxQueueBytes / 2)
+				time.Sleep(slowLoad / 7)
+			}
+		}()
+		synctest.Sleep(maxAge - slowLoad - time.Millisecond) // the first refresh has been discarded
+		_, isHit, err := f.Get(f.Context(), Freshness{})
+		require.Equal(f, []any{true, nil}, []any{isHit, err})
+		synctest.Sleep(time.Minute)
+		_, _, err = f.Get(f.Context(), Freshness{})
+		require.ErrorIs(f, err, ErrTooManyEvents)
+		synctest.Sleep(time.Until(floodEnd) + time.Minute)
+		require.Less(f, f.loadCount.Load(), int64(25))
+		_, isHit, err = f.Get(f.Context(), Freshness{})
+		require.Equal(f, []any{true, nil}, []any{isHit, err})
+	})
+}
+
+func TestRefreshOfAFastResponseRunsAfterAnEarlierFailure(t *testing.T) {
+	runFixture(t, fastLoad, 1<<20, func(f *fixture) {
+		f.requireValue(Freshness{}, 100, false)
+		synctest.Sleep(10 * fastLoad)
+		f.loadErr.Store(new(errors.New("down")))
+		_, _, err := f.Get(f.Context(), Freshness{})
+		require.Error(f, err)
+		f.loadErr.Store(nil)
+		f.Notify(Refresh)
+		synctest.Sleep(errorTTL + fastLoad)
+		f.requireValue(Freshness{MaxStale: Unlimited}, 300, true)
+	})
+}
+
+func TestHitWakesAnIdleMirror(t *testing.T) {
+	runFixture(t, slowLoad, 1<<20, func(f *fixture) {
+		f.requireValue(Freshness{}, 100, false)
+		synctest.Sleep(15 * time.Minute)
+		f.Notify(Refresh)
+		synctest.Sleep(time.Second)
+		loadCount := f.loadCount.Load()
+		f.requireValue(Freshness{}, testValue(100*loadCount), true)
+		synctest.Sleep(slowLoad)
+		f.requireValue(Freshness{}, testValue(100*(loadCount+1)), true)
+	})
+}

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -21,6 +22,9 @@ const (
 	maxPersistentDelay = 10 * time.Minute
 )
 
+// ErrTooManyEvents means that events have invalidated the results of consecutive loads.
+var ErrTooManyEvents = errors.New("TrueNAS's data changes faster than it can be loaded")
+
 // worker is the state that only a mirror's goroutine uses.
 type worker[V Value] struct {
 	*Mirror[V]
@@ -38,6 +42,7 @@ type worker[V Value] struct {
 	err          error
 	errExpiresAt time.Time
 	failureCount int
+	wasDiscarded bool // the last load's result
 }
 
 // load is a call of Source.Load.
@@ -64,7 +69,7 @@ func (w *worker[V]) run(ctx context.Context) {
 			w.startLoad(ctx, results)
 		}
 		select {
-		case <-w.hasEvents:
+		case <-w.wakeUp:
 			w.applyEvents()
 		case r := <-w.requests:
 			w.applyEvents()
@@ -90,9 +95,9 @@ func (w *worker[V]) planNextLoad() (loadAt time.Time, isPlanned bool) {
 		return time.Now(), true
 	case w.isIdle():
 		return loadAt, false
-	case w.isReloadRequested && w.failureCount == 0 && (w.isKeptWarm || w.getSnapshot() != nil):
+	case w.isReloadRequested && (w.isKeptWarm || w.getSnapshot() != nil):
 		loadAt = w.nextReloadAt
-		if w.isKeptWarm && w.refreshAt.Before(loadAt) {
+		if w.failureCount > 0 || w.isKeptWarm && w.refreshAt.Before(loadAt) {
 			loadAt = w.refreshAt
 		}
 		return selectLater(earliest, loadAt), true
@@ -106,8 +111,7 @@ func selectLater(a, b time.Time) time.Time {
 }
 
 func (w *worker[V]) isIdle() bool {
-	timeout := w.source.Policy.IdleTimeout
-	return timeout > 0 && time.Since(w.createdAt)-time.Duration(w.lastReadTime.Load()) >= timeout
+	return w.isIdleAfter(time.Since(w.createdAt) - time.Duration(w.lastReadTime.Load()))
 }
 
 func (w *worker[V]) getSnapshot() *Snapshot[V] {
@@ -194,30 +198,27 @@ func (w *worker[V]) startLoad(ctx context.Context, results chan<- loadResult[V])
 }
 
 // finishLoad publishes the result with the events that arrived after its call was sent. If one of them
-// has dropped the snapshot, it discards the result, and clients wait for the next load.
+// invalidates it, the result is discarded, and clients wait for the next load. A second discard is a failure.
 func (w *worker[V]) finishLoad(result loadResult[V]) {
 	finished := w.load
 	defer func() { w.load = nil }()
-	if result.err != nil {
-		w.recordFailure(result.err)
-		w.completeAwaited(nil, result.err)
-		return
+	var snapshot *Snapshot[V]
+	err := result.err
+	if err == nil {
+		snapshot = w.replayEvents(result.snapshot)
 	}
-	loaded := result.snapshot
-	w.err, w.errExpiresAt, w.failureCount = nil, time.Time{}, 0
-	if !finished.invalidatedAt.Before(loaded.StartedAt) {
-		return
+	if err == nil && snapshot == nil && w.wasDiscarded {
+		err = ErrTooManyEvents
 	}
-	loaded.LoadVersion = NextVersion()
-	loaded.Version = loaded.LoadVersion
-	w.isReloadRequested = false
-	events := slices.DeleteFunc(finished.events.events, func(e event[V]) bool { return e.receivedAt.Before(loaded.StartedAt) })
-	snapshot := w.patchSnapshot(loaded, events)
+	w.wasDiscarded = result.err == nil && snapshot == nil
+	if err != nil {
+		w.recordFailure(err)
+		w.completeAwaited(nil, err)
+	}
 	if snapshot == nil {
-		w.storeSnapshot(nil)
-		w.set.signalChange()
 		return
 	}
+	w.err, w.errExpiresAt, w.failureCount = nil, time.Time{}, 0
 	if finished.isReload {
 		w.nextReloadAt = snapshot.StartedAt.Add(loadSpacing * snapshot.LoadTime)
 	}
@@ -231,6 +232,23 @@ func (w *worker[V]) finishLoad(result loadResult[V]) {
 	w.refreshAt = snapshot.ExpiresAt.Add(-lead)
 	w.completeAwaited(snapshot, nil)
 	w.set.signalChange()
+}
+
+// replayEvents returns loaded with the events of the load in progress, or nil if they invalidate it.
+func (w *worker[V]) replayEvents(loaded *Snapshot[V]) *Snapshot[V] {
+	if !w.load.invalidatedAt.Before(loaded.StartedAt) {
+		return nil
+	}
+	loaded.LoadVersion = NextVersion()
+	loaded.Version = loaded.LoadVersion
+	precedesCall := func(e event[V]) bool { return e.receivedAt.Before(loaded.StartedAt) }
+	wasReloadRequested := w.isReloadRequested
+	w.isReloadRequested = false
+	snapshot := w.patchSnapshot(loaded, slices.DeleteFunc(w.load.events.events, precedesCall))
+	if snapshot == nil { // a cached snapshot has had the same events, and is as valid as before
+		w.isReloadRequested = wasReloadRequested || w.getSnapshot() == nil
+	}
+	return snapshot
 }
 
 // recordFailure schedules the retry. A snapshot that is known to lack a change is dropped.

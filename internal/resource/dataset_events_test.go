@@ -91,6 +91,15 @@ func TestResourceEventReloadsUnlessADatasetEventAccountsForIt(t *testing.T) {
 	})
 }
 
+// canLoadTree is false after floods have discarded two loads in a row.
+func (f *storeFixture) canLoadTree() bool {
+	_, _, err := f.store.mirrors[datasetUpstream].Get(f.Context(), mirror.Freshness{})
+	if err != nil {
+		require.ErrorIs(f, err, mirror.ErrTooManyEvents)
+	}
+	return err == nil
+}
+
 // The model's events arrive late, out of order, during loads, in floods that overflow the queue, and not at
 // all while the connection is down. A destroyed dataset never returns, and the mirror converges without its
 // periodic reload.
@@ -143,14 +152,14 @@ func TestMirrorConvergesAndNeverRestoresADestroyedDataset(t *testing.T) {
 					deliverDelayed()
 				}
 				synctest.Sleep(time.Duration(random.IntN(4)) * testLoadTime / 3)
-				if random.IntN(4) == 0 {
+				if random.IntN(4) == 0 && f.canLoadTree() {
 					for _, listed := range f.listNames() {
 						require.False(f, destroyed[listed], "seed=%d name=%s", seed, listed)
 					}
 				}
 			}
 			deliverDelayed()
-			synctest.Sleep(25 * testLoadTime)
+			synctest.Sleep(time.Minute)
 			require.Equal(f, slices.Sorted(maps.Keys(f.datasets)), f.listNames(), "seed=%d", seed)
 		})
 	}

@@ -112,16 +112,30 @@ func (s *Store) Load(ctx context.Context, plan *Plan, client string, freshness m
 		if plan.verifiesOnly {
 			directory = verification{entries}
 		}
-		if err := view.loadSnapshot(ctx, directory, freshness); err != nil {
+		snapshot, isHit, err := directory.Get(ctx, freshness)
+		if err != nil {
 			return nil, err
 		}
+		view.addSnapshot(directory, snapshot, isHit)
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, s.config.Timeout, errClientTimeout)
 	defer cancel()
-	for _, upstream := range plan.Upstreams {
-		if err := view.loadSnapshot(ctx, s.mirrors[upstream], freshness); err != nil {
-			return nil, err
+	snapshots, isHit := make([]*Snapshot, len(plan.Upstreams)), make([]bool, len(plan.Upstreams))
+	// A cached snapshot can expire while a later one loads, so the second pass replaces it.
+	for range 2 {
+		for index, upstream := range plan.Upstreams {
+			if snapshots[index] != nil && (!isHit[index] || time.Until(snapshots[index].ExpiresAt) > 0) {
+				continue
+			}
+			var err error
+			snapshots[index], isHit[index], err = s.mirrors[upstream].Get(ctx, freshness)
+			if err != nil {
+				return nil, err
+			}
 		}
+	}
+	for index, upstream := range plan.Upstreams {
+		view.addSnapshot(s.mirrors[upstream], snapshots[index], isHit[index])
 	}
 	return view, nil
 }

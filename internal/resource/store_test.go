@@ -259,3 +259,12 @@ func TestScopeCheckerLoadsOnceEvenWithoutCache(t *testing.T) {
 		require.Equal(f, 1, f.countLoads())
 	})
 }
+
+func TestCachedResponseThatExpiresDuringAnotherLoadIsReplaced(t *testing.T) {
+	runStoreFixture(t, []string{"tank"}, func(f *storeFixture) {
+		f.load(Pools, "")
+		synctest.Sleep(f.store.config.MaxAge - testLoadTime/2)
+		view, _ := f.load(Metrics, "")
+		require.Equal(f, testLoadTime, time.Since(view.Version.StartedAt()))
+	})
+}

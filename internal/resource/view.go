@@ -26,14 +26,6 @@ func newView(plan *Plan) *View {
 	return &View{Plan: plan, Version: &Version{scope: plan.scope}, IsHit: true}
 }
 
-func (v *View) loadSnapshot(ctx context.Context, from source, freshness mirror.Freshness) error {
-	snapshot, isHit, err := from.Get(ctx, freshness)
-	if err == nil {
-		v.addSnapshot(from, snapshot, isHit)
-	}
-	return err
-}
-
 func (v *View) addSnapshot(from source, snapshot *Snapshot, isHit bool) {
 	part := &versionPart{source: from, lifetime: snapshot.Lifetime, scopeVersion: findScopeVersion(snapshot, v.Plan.scope)}
 	part.verifiedVersion.Store(snapshot.Version)

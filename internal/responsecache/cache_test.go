@@ -257,3 +257,40 @@ func TestCostlyResponseIsRebuiltUntilIdle(t *testing.T) {
 		require.Equal(f, buildCount, f.buildCount.Load())
 	})
 }
+
+func TestWaitingResponseDelaysNoOtherThatFits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		budget := newMemoryBudget(8 << 20)
+		release := budget.tryReserve("a", "first", 4<<20)
+		require.NotNil(t, budget.tryReserve("b", "second", 3<<20))
+		waited := make(chan error, 1)
+		go func() { waited <- budget.waitForCapacity(t.Context(), "b", 2<<20) }()
+		synctest.Wait()
+		for _, client := range []string{"b", "c"} {
+			budget.tryReserve(client, "small", 100<<10)()
+		}
+		synctest.Wait()
+		require.Empty(t, waited)
+		release()
+		require.NoError(t, <-waited)
+	})
+}
+
+func TestListingPastTheShareWaitsWithoutRepeatingItsQuery(t *testing.T) {
+	runFixture(t, 0, func(f *fixture) {
+		listing := fmt.Sprintf(`[{"name":"a","type":"FILE","realpath":"/mnt/a","xattrs":[%q]}]`, strings.Repeat("x", 400<<10))
+		f.nas.Respond = func(truenas.Request) stub.Response { return stub.Response{JSON: listing, Duration: time.Second} }
+		client := service.Client{Client: &authn.Client{Scope: f.scope}, Address: "a"}
+		// What remains of the share has room for the listing, but not for a body or a stream beside it.
+		require.NotNil(f, f.memory.tryReserve("a", "other", 4<<20))
+		require.NotNil(f, f.memory.tryReserve("a", "further", 400<<10))
+		request, queryCount := NewCallRequest("", client, f.scope), 0
+		_, err := f.Render(f.Context(), &request, func(ctx context.Context) (*service.Result, error) {
+			queryCount++
+			require.Equal(f, 1, queryCount)
+			return f.service.Query(ctx, client, resource.Directory, service.Input{Target: new("/mnt")})
+		})
+		require.ErrorIs(f, err, fairshare.ErrTimeout)
+		require.NotZero(f, f.Bytes(), "the response was built")
+	})
+}

@@ -39,8 +39,6 @@ func (c *Cache) Render(ctx context.Context, request *Request, query QueryFunc) (
 		}
 		if deadline.IsZero() {
 			deadline = time.Now().Add(queueTimeout)
-		} else if time.Now().After(deadline) {
-			return nil, errMemoryTimeout
 		}
 		waitCtx, cancel := context.WithDeadlineCause(ctx, deadline, errMemoryTimeout)
 		err = c.memory.waitForCapacity(waitCtx, request.client.ShareID(), neededBytes)
@@ -56,13 +54,14 @@ func (c *Cache) renderResult(ctx context.Context, request *Request, result *serv
 	defer result.Close()
 	client := request.client.ShareID()
 	dataID, dataBytes := result.Memory()
+	releaseListing := func() {}
 	if result.IsListing() { // it may be evicted while this request waits for a build slot
-		release := c.memory.tryReserve(client, dataID, dataBytes)
-		if release == nil {
-			return nil, c.memory.countUnreserved(dataID, dataBytes), nil
-		}
-		defer release()
+		releaseListing = c.memory.tryReserve(client, dataID, dataBytes)
 	}
+	if releaseListing == nil {
+		return nil, c.memory.countUnreserved(dataID, dataBytes), nil
+	}
+	defer releaseListing()
 	e, err := c.getEncoded(ctx, request.variant, client, result)
 	if err != nil {
 		return nil, 0, err
@@ -71,33 +70,38 @@ func (c *Cache) renderResult(ctx context.Context, request *Request, result *serv
 	if response, ok := c.reserveBody(request, e); ok {
 		return &response, 0, nil
 	}
-	return c.prepareStream(ctx, request, result, e)
-}
-
-// prepareStream returns a response that is encoded while it is sent, or else the bytes that it could not reserve.
-func (c *Cache) prepareStream(ctx context.Context, request *Request, result *service.Result, e *encoded) (_ *Response, neededBytes int, _ error) {
-	client := request.client.ShareID()
-	dataID, dataBytes := result.Memory()
-	// dataBytes/5 estimates the memory of the matching rows and their redacted copies.
-	streamBytes := min(streamBufferBytes+e.encoding.compressorBytes+dataBytes/5, c.memory.maxStreamBytes)
-	neededBytes = streamBytes + c.memory.countUnreserved(dataID, dataBytes)
 	if !result.Version.IsAtLeast(e.version) { // e's ETag and length are those of newer data, so Render must query again
 		return nil, 0, nil
 	}
+
+	// dataBytes/5 estimates the memory of the matching rows and their redacted copies.
+	streamBytes := min(streamBufferBytes+e.encoding.compressorBytes+dataBytes/5, c.memory.maxStreamBytes)
+	response, err := c.prepareStream(ctx, request, result, e, streamBytes)
+	if response != nil || err != nil {
+		return response, 0, err
+	}
+	releaseListing() // so that its bytes count as needed
+	return nil, streamBytes + c.memory.countUnreserved(dataID, dataBytes), nil
+}
+
+// prepareStream returns a response that is encoded while it is sent, or nil if its memory cannot be reserved.
+func (c *Cache) prepareStream(ctx context.Context, request *Request, result *service.Result, e *encoded, streamBytes int) (*Response, error) {
 	streamed := *e
 	streamed.chunks = nil
 	if e.encoding != identityEncoding {
 		streamed.contentLength = nil
 	}
 	response := &Response{request: request, encoded: &streamed}
+	client := request.client.ShareID()
+	dataID, dataBytes := result.Memory()
 	releaseData := c.memory.tryReserve(client, dataID, dataBytes)
 	if releaseData == nil {
-		return nil, neededBytes, nil
+		return nil, nil
 	}
 	releaseStream := c.memory.tryReserve(client, response, streamBytes)
 	if releaseStream == nil {
 		releaseData()
-		return nil, neededBytes, nil
+		return nil, nil
 	}
 	response.release = func() {
 		releaseStream()
@@ -110,9 +114,9 @@ func (c *Cache) prepareStream(ctx context.Context, request *Request, result *ser
 	}
 	if err != nil {
 		response.Close()
-		return nil, 0, err
+		return nil, err
 	}
-	return response, 0, nil
+	return response, nil
 }
 
 // getEncoded returns a build that is at least as new as result. One build of a key runs at a time, and

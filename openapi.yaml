@@ -1,7 +1,7 @@
 openapi: 3.0.3
 info:
   title: truenas-facade
-  version: 1.1.0
+  version: 1.2.0
   license:
     name: MIT
     url: https://opensource.org/license/mit
@@ -1922,7 +1922,7 @@ components:
 
     DirectoryEntry:
       type: object
-      description: An entry of a directory. A symlink carries its target's details; all but `name`, `path` and `type` are null if the target is outside the allowed paths. A directory on the way to an allowed path has only those three and `acl`.
+      description: An entry of a directory. A symlink's fields are null, except `name`, `path`, `type` and, if its target is in the allowed paths, `realpath`. A directory on the way to an allowed path has only the first three and `acl`.
       required: [name, path, type]
       properties:
         name:

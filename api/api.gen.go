@@ -387,7 +387,7 @@ type Dataset struct {
 // DatasetType The known values of a dataset's `type`.
 type DatasetType = string
 
-// DirectoryEntry An entry of a directory. A symlink carries its target's details; all but `name`, `path` and `type` are null if the target is outside the allowed paths. A directory on the way to an allowed path has only those three and `acl`.
+// DirectoryEntry An entry of a directory. A symlink's fields are null, except `name`, `path`, `type` and, if its target is in the allowed paths, `realpath`. A directory on the way to an allowed path has only the first three and `acl`.
 type DirectoryEntry struct {
 	// ACL Whether it has an ACL beyond its mode.
 	//

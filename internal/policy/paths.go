@@ -82,8 +82,8 @@ func (s *Scope) ContainsDirectory(directory string) bool { return s.paths.contai
 func (s *Scope) RedactEntry(directory string, entry *jsonvalue.Value) *jsonvalue.Value {
 	entryType := entry.Get("type").Text()
 	if s.ContainsDirectory(directory) {
-		if entryType == "SYMLINK" && !s.containsTarget(entry.Get("realpath").Text()) {
-			return RedactTarget(entry)
+		if entryType == "SYMLINK" {
+			return s.redactSymlink(entry)
 		}
 		return entry
 	}
@@ -95,6 +95,16 @@ func (s *Scope) RedactEntry(directory string, entry *jsonvalue.Value) *jsonvalue
 	default:
 		return entry.Only("name", "path", "type", "acl")
 	}
+}
+
+// redactSymlink keeps no attribute of the target, even if realpath is in scope: TrueNAS reads the two in
+// separate steps, between which a user can redirect the link.
+func (s *Scope) redactSymlink(entry *jsonvalue.Value) *jsonvalue.Value {
+	realpath := entry.Get("realpath")
+	if !s.containsTarget(realpath.Text()) {
+		return RedactTarget(entry)
+	}
+	return RedactTarget(entry).With(realpath)
 }
 
 // containsTarget reports whether the scope could reach a resolved path without any symlink.

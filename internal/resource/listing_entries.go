@@ -16,7 +16,7 @@ const (
 	unverifiedEntry entryKind = iota // its fields may describe any file, such as the target of a symlink that has changed
 	plainEntry                       // its realpath is its path
 	renamedEntry                     // its realpath is in the directory, but has another name or normalization form
-	symlinkEntry                     // its realpath is that of the target that its fields describe
+	symlinkEntry                     // policy redacts it
 )
 
 const entryRowBytes = 8
@@ -44,7 +44,7 @@ func classifyEntries(directory string, packed *jsonvalue.PackedList, release tru
 		entryType := packed.Field(index, "type").Text()
 		entryPath := path.Join(directory, packed.Field(index, "name").Text())
 		realpath := packed.Field(index, "realpath").Text()
-		kind := classifyEntry(entryType, entryPath, realpath, release)
+		kind := classifyEntry(entryType, entryPath, realpath)
 		switch {
 		case entryType == "SYMLINK":
 		case realpath == "":
@@ -72,14 +72,10 @@ func classifyEntries(directory string, packed *jsonvalue.PackedList, release tru
 	return e, nil
 }
 
-func classifyEntry(entryType, entryPath, realpath string, release truenas.Release) entryKind {
+func classifyEntry(entryType, entryPath, realpath string) entryKind {
 	switch entryType {
 	case "SYMLINK":
-		// A symlink with its own path as realpath was removed or replaced after its target was read.
-		isKnownRelease := release.ProvesRealpath(true)
-		if isKnownRelease && realpath != entryPath {
-			return symlinkEntry
-		}
+		return symlinkEntry
 	case "FILE", "DIRECTORY", "OTHER":
 		if realpath == entryPath {
 			return plainEntry

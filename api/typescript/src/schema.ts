@@ -1286,7 +1286,7 @@ export interface components {
              */
             status?: string;
         } | null;
-        /** @description An entry of a directory. A symlink carries its target's details; all but `name`, `path` and `type` are null if the target is outside the allowed paths. A directory on the way to an allowed path has only those three and `acl`. */
+        /** @description An entry of a directory. A symlink's fields are null, except `name`, `path`, `type` and, if its target is in the allowed paths, `realpath`. A directory on the way to an allowed path has only the first three and `acl`. */
         DirectoryEntry: {
             /**
              * @description The entry's name.

@@ -50,17 +50,17 @@ func TestListdirStaysInsideItsRoots(t *testing.T) {
 	})
 }
 
-func TestSymlinkTargetsOutsideScopeAreRedacted(t *testing.T) {
-	forReleases(t, containmentReleases, func(t *testing.T, nas *fakenas.NAS, r fakenas.Release) {
+func TestSymlinkShowsOnlyARealpathInScope(t *testing.T) {
+	forReleases(t, containmentReleases, func(t *testing.T, nas *fakenas.NAS, _ fakenas.Release) {
 		addFiles(nas,
 			fakenas.File{Path: "/mnt/tank/share/apps", Type: fakenas.Symlink, Target: "/mnt/.ix-apps/secret.yaml"},
 			fakenas.File{Path: "/mnt/tank/share/past", Type: fakenas.Symlink, Target: "/mnt/tank/.zfs"})
 		links := startFacade(t, nas).do("POST", listdirPath, `{"path":"/mnt/tank/share","filters":[["type","=","SYMLINK"]]}`).requireSchema("DirectoryEntry").list()
 		require.GreaterOrEqual(t, len(links), 4)
 		for _, link := range links {
-			if link["name"] == "photos" && !r.RealPathFromText {
+			if link["name"] == "photos" {
 				require.Equal(t, "/mnt/tank/media/photos", link["realpath"])
-				continue
+				delete(link, "realpath")
 			}
 			for field, value := range link {
 				require.Equal(t, field != "name" && field != "path" && field != "type", value == nil, "%s of %s", field, link["name"])

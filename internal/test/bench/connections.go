@@ -24,7 +24,7 @@ const (
 
 	maxBodyBytes = 64 << 10 // of a request, and of a WebSocket message
 	// The limits of one client, as docs/jsonrpc.md states them. Two clients reach the instance's.
-	maxClientSockets, maxClientAnonymousSockets = 512, 256
+	maxClientSockets, maxClientAnonymousSockets, maxClientCalls = 256, 224, 512
 )
 
 func holdSilentConnections(c *loadClient) {
@@ -100,9 +100,11 @@ func holdSockets(c *loadClient) {
 	var tasks taskGroup
 	for index, s := range sockets {
 		tasks.start(func() {
-			// One small call on each socket is the client's limit. Each has the full list built, and never reads it.
-			params := fmt.Sprintf(`[[],{"limit":%d}]`, mediumTree.datasetCount+c.index*maxClientSockets+index)
-			_ = s.Write(ctx, websocket.MessageText, formatCall(fakenas.DatasetQuery, params)) // it fails past the duration
+			// Each call has the full list built under another key, and its response is never read.
+			for callIndex := index; callIndex < scaleInput(maxClientCalls); callIndex += len(sockets) {
+				params := fmt.Sprintf(`[[],{"limit":%d}]`, mediumTree.datasetCount+c.index*maxClientCalls+callIndex)
+				_ = s.Write(ctx, websocket.MessageText, formatCall(fakenas.DatasetQuery, params)) // it fails past the duration
+			}
 			s.sendIncompleteMessage(ctx)
 		})
 	}
@@ -113,8 +115,7 @@ func holdSockets(c *loadClient) {
 	<-ctx.Done()
 }
 
-// sendIncompleteMessage sends the first frame of a message of the largest size. It ignores errors, since
-// the facade closes a socket whose message stays incomplete.
+// sendIncompleteMessage sends the first frame of a message of the largest size. It fails only once ctx has ended.
 func (s socket) sendIncompleteMessage(ctx context.Context) {
 	if writer, err := s.Writer(ctx, websocket.MessageText); err == nil {
 		_, _ = io.WriteString(writer, strings.Repeat(" ", maxBodyBytes-1))

@@ -4,6 +4,7 @@ import (
 	"encoding/json/jsontext"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -59,6 +60,10 @@ func TestManualAgreesWithTheRegistry(t *testing.T) {
 	require.Contains(t, string(page), formatRoleCommands(listRoles(defaults, truenas.Release{Major: 25})))
 	require.Contains(t, string(page), formatAllowlistCommand(defaults))
 	for _, d := range resource.Registry {
-		require.Regexp(t, "(?m)^\\|[^|]*`"+d.Route+"`[^|]*\\| `"+d.Upstream.Method.HTTPMethod+" "+d.Upstream.Method.Path+"`[^|]*\\| `?"+d.Upstream.Method.Role, string(page))
+		row := regexp.MustCompile("(?m)^\\|[^|]*`" + d.Route + "`.*").FindString(string(page))
+		for _, method := range listRouteMethods(t, d.Route) {
+			require.Contains(t, row, "`"+method.HTTPMethod+" "+method.Path+"`", d.Route)
+			require.Contains(t, row, method.Role, d.Route)
+		}
 	}
 }

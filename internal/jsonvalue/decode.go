@@ -179,6 +179,10 @@ func (d *decoder) readField(c *column) (*Value, error) {
 }
 
 func (d *decoder) newField(c *column) *Value {
-	d.size += valueBytes + len(d.scratch) + pointerBytes // the last term is the allocator's rounding
-	return &Value{name: c.name, source: string(d.scratch), start: len(c.key)}
+	field := &Value{name: c.name, source: string(d.scratch), start: len(c.key)}
+	d.size += field.Bytes()
+	return field
 }
+
+// Bytes estimates the memory of a decoded field. The last term is the allocator's rounding.
+func (v *Value) Bytes() int { return valueBytes + len(v.source) + pointerBytes }

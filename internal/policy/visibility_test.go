@@ -81,3 +81,21 @@ func TestScopesThatSeeDifferentDataHaveDifferentIDs(t *testing.T) {
 		ids[id] = true
 	}
 }
+
+func TestRedactEntry(t *testing.T) {
+	scope := newInstance(t, Grant{Datasets: []string{"tank/a/in"}})
+	const inside, ancestor = "/mnt/tank/a/in", "/mnt/tank"
+	for _, c := range []struct{ directory, entry, expected string }{
+		{inside, `{"name":"f","type":"FILE","size":1}`, `{"name":"f","type":"FILE","size":1}`},
+		{inside, `{"type":"SYMLINK","realpath":"/mnt/tank/a/in/f","size":1}`, `{"type":"SYMLINK","realpath":"/mnt/tank/a/in/f","size":null}`},
+		{inside, `{"type":"SYMLINK","realpath":"/mnt/tank/a/inner","size":1}`, `{"type":"SYMLINK","realpath":null,"size":null}`},
+		{inside, `{"type":"SYMLINK","realpath":"/mnt/tank/a/in/../b"}`, `{"type":"SYMLINK","realpath":null}`},
+		{inside, `{"type":"SYMLINK","realpath":"/mnt/tank/a/in/.zfs/s"}`, `{"type":"SYMLINK","realpath":null}`},
+		{ancestor, `{"name":"a","type":"DIRECTORY","uid":1}`, `{"name":"a","type":"DIRECTORY"}`},
+		{ancestor, `{"name":"a","type":"SYMLINK"}`, ""},
+		{ancestor, `{"name":"b","type":"DIRECTORY"}`, ""},
+		{"/mnt/tank/a", `{"name":"in","type":"DIRECTORY","uid":1}`, `{"name":"in","type":"DIRECTORY","uid":1}`},
+	} {
+		require.Equal(t, c.expected, encode(scope.RedactEntry(c.directory, jsonvalue.FromJSON("", c.entry))), c)
+	}
+}

@@ -11,26 +11,11 @@ import (
 	"github.com/truenas-facade/truenas-facade/internal/query"
 )
 
-var (
-	// defaultProperties are those that TrueNAS sends without extra.properties, under their ZFS names. Up to
-	// 25.04, key_loaded and locked need keystatus.
-	defaultProperties = []string{
-		"aclmode", "acltype", "atime", "available", "casesensitivity", "checksum", "compression", "compressratio", "copies",
-		"creation", "dedup", "encryption", "encryptionroot", "exec", "keyformat", "keystatus", "mountpoint", "origin",
-		"pbkdf2iters", "quota", "readonly", "recordsize", "refquota", "refreservation", "reservation", "snapdev", "snapdir",
-		"special_small_blocks", "sync", "used", "usedbychildren", "usedbydataset", "usedbyrefreservation", "usedbysnapshots",
-		"volblocksize", "volsize", "xattr",
-	}
-	// requestOnlyProperties are sent from 25.10, only if they are named, and never in an event. Older
-	// releases ignore their names. As on TrueNAS, a response has them only if its query names them.
-	requestOnlyProperties = []string{"referenced", "logicalused", "logicalreferenced", "written", "refcompressratio", "guid"}
-)
-
 type datasetExtras struct {
 	isFlat, withChildren, withUserProperties, withSnapshotCounts, withChildCounts, withInScope bool
 
-	fields            map[string]bool // all that extra.properties keeps; nil without it
-	unnamedProperties []string        // the request-only properties that the query does not name
+	fields          map[string]bool // all that extra.properties keeps; nil without it
+	namedProperties []string        // the request-only properties that the query names
 }
 
 var (
@@ -53,7 +38,7 @@ func parseDatasetExtras(q *query.Query, schema *jsonvalue.Schema) (*datasetExtra
 		withSnapshotCounts: q.Mentions("snapshot_count"), withChildCounts: q.Mentions("child_count"),
 		withInScope: q.Mentions("in_scope"),
 	}
-	e.unnamedProperties = slices.DeleteFunc(slices.Clone(requestOnlyProperties), q.Mentions)
+	e.namedProperties = slices.DeleteFunc(slices.Clone(requestOnlyProperties), func(name string) bool { return !q.Mentions(name) })
 	err := parseExtras(q, map[string]*bool{
 		"flat": &e.isFlat, "retrieve_children": &e.withChildren, "retrieve_user_props": &e.withUserProperties, "snapshots_count": &e.withSnapshotCounts,
 	}, "properties")
@@ -78,18 +63,14 @@ func parseDatasetExtras(q *query.Query, schema *jsonvalue.Schema) (*datasetExtra
 	e.fields = map[string]bool{}
 	for _, field := range fields {
 		e.fields[field] = true
+		if slices.Contains(requestOnlyProperties, field) && !slices.Contains(e.namedProperties, field) {
+			e.namedProperties = append(e.namedProperties, field)
+		}
 	}
 	return e, nil
 }
 
 // omitsField reports whether the extras remove a field from the response. Filters still see it.
 func (e *datasetExtras) omitsField(name string) bool {
-	switch {
-	case !e.withUserProperties && slices.Contains(userFields, name):
-		return true
-	case e.fields != nil:
-		return !e.fields[name]
-	default:
-		return slices.Contains(e.unnamedProperties, name)
-	}
+	return e.fields != nil && !e.fields[name] || !e.withUserProperties && slices.Contains(userFields, name)
 }

@@ -92,16 +92,11 @@ func (p *treePatch) replaceRecords(node *datasetNode, updates map[string]*datase
 	for index, child := range node.children {
 		children[index] = p.replaceRecords(child, updates)
 	}
-	record := update.record
-	for _, name := range requestOnlyProperties { // an event lacks them
-		if property := node.record.Get(name); property != nil && record.Get(name) == nil {
-			record = record.With(property)
-		}
-	}
 	bytes := max(node.bytes, update.bytes)
 	p.bytes += bytes - node.bytes
 	return &datasetNode{
-		name: node.name, record: record, children: children, bytes: bytes,
+		name: node.name, record: update.record, children: children, bytes: bytes,
+		requestOnly:   node.requestOnly, // an event lacks them
 		recordVersion: p.version, subtreeVersion: p.version,
 	}
 }

@@ -68,7 +68,7 @@ func (t *datasetTable) Field(index int, name string) *jsonvalue.Value {
 	case "children":
 		return t.buildChildren(row, row.record.Get(name), false)
 	default:
-		return t.scope.RedactDatasetField(row.name, row.visibility, row.record.Get(name))
+		return t.scope.RedactDatasetField(row.name, row.visibility, row.getField(name))
 	}
 }
 
@@ -81,7 +81,13 @@ func (t *datasetTable) Record(index int, fields []string) *jsonvalue.Value {
 
 // buildRecord redacts a dataset. For a response, it also applies the extras.
 func (t *datasetTable) buildRecord(row datasetRow, fields []string, isResponse bool) *jsonvalue.Value {
-	record := row.record.Edit(func(field *jsonvalue.Value) *jsonvalue.Value {
+	record := row.record
+	for _, name := range t.extras.namedProperties {
+		if property := row.getField(name); property != nil {
+			record = record.With(property)
+		}
+	}
+	record = record.Edit(func(field *jsonvalue.Value) *jsonvalue.Value {
 		switch name := field.Name(); {
 		case fields != nil && !slices.Contains(fields, name), isResponse && t.extras.omitsField(name):
 			return nil

@@ -11,17 +11,20 @@ import (
 // datasetNode is a dataset in the one tree that all scopes and queries share. It is immutable: an event
 // copies the path from the root, and shares all other nodes. A dataset whose parent the NAS hides is a root.
 type datasetNode struct {
-	name     string
-	record   *jsonvalue.Value // its children field, if any, is an empty placeholder
-	children []*datasetNode
-	bytes    int // its equal share of the response or event that it came in
+	name        string
+	record      *jsonvalue.Value      // its children field, if any, is an empty placeholder
+	requestOnly []jsonvalue.Templated // as in requestOnlyProperties; nil if it has none
+	children    []*datasetNode
+	bytes       int // its equal share of the response or event that it came in
 
 	// The versions of the latest patch of its record, and in or below it. Both are zero after a load.
 	recordVersion, subtreeVersion uint64
 }
 
 func newTreeData(records *jsonvalue.Value, bytes int) *Data {
-	return &Data{roots: buildNodes(records.Parts(), bytes), bytes: bytes}
+	data := &Data{roots: buildNodes(records.Parts(), bytes)}
+	forEachNode(data.roots, func(node *datasetNode) { data.bytes += node.bytes })
+	return data
 }
 
 // hoistedProperties are the user properties that are top-level fields up to 25.04, and so are here
@@ -48,6 +51,7 @@ func buildNodes(records []*jsonvalue.Value, size int) (roots []*datasetNode) {
 		}
 	}
 	collect(records)
+	size += extractRequestOnlyProperties(nodes)
 	for _, node := range nodes {
 		if parentName, _, isNested := strings.CutLast(node.name, "/"); isNested && parentName != "" && byName[parentName] != nil {
 			byName[parentName].children = append(byName[parentName].children, node)

@@ -40,7 +40,6 @@ func TestOnlyKnownReleasesProvePath(t *testing.T) {
 	} {
 		entries := classifyTestEntries(t, release, "FILE /mnt/tank/é/0", "SYMLINK /mnt/tank/é/0")
 		require.Equal(t, expected, entries.provesPath, release)
-		require.Equal(t, expected, entries.Record(1).GetNonNull("size") != nil, release)
 	}
 }
 
@@ -67,7 +66,6 @@ func TestEntryKeepsOnlyReliableFields(t *testing.T) {
 		"FILE /mnt/tank/e\u0301/0":     "/mnt/tank/é/0 7",
 		"SYMLINK /mnt/tank/é/target":   "/mnt/tank/é/target 7",
 		"FILE /mnt/tank/moved":         " ",
-		"SYMLINK /mnt/tank/é/0":        " ",
 		"JUNCTION /mnt/tank/é/0":       " ",
 	} {
 		record := classifyTestEntries(t, truenas.Release{Major: 27}, entry).Record(0)

@@ -11,7 +11,7 @@ import { TreeNode } from "./tree-node.js";
  * @property {(matchCount: number) => void} onFilter
  */
 
-const FILTER_DEBOUNCE_MS = 60;
+const FILTER_DEBOUNCE_MS = 40;
 
 export class FilterController {
   input = createElement("input", {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/cases"
 
@@ -20,6 +21,16 @@ type term struct {
 }
 
 var caseFolder = cases.Fold()
+
+// foldText folds letter case. For ASCII text, strings.ToLower has the same result in a fraction of the time.
+func foldText(text string) string {
+	for index := range len(text) {
+		if text[index] >= utf8.RuneSelf {
+			return caseFolder.String(text)
+		}
+	}
+	return strings.ToLower(text)
+}
 
 func newTerm(v *jsonvalue.Value, foldCase bool) term {
 	t := term{kind: v.Kind(), text: v.Text()}
@@ -48,7 +59,7 @@ func newTerm(v *jsonvalue.Value, foldCase bool) term {
 
 func (t term) folded() term {
 	if t.kind == jsonvalue.String {
-		t.text = caseFolder.String(t.text)
+		t.text = foldText(t.text)
 	}
 	return t
 }

@@ -6,7 +6,7 @@ import { startDemo, startFacadeWithNas } from "./processes.js";
 
 const getMatches = async (picker) => (await picker.getLabels()).slice(1);
 
-test("typing finds datasets at any depth by any part of the name, with exact matches first", async (t) => {
+test("typing finds datasets at any depth by any part of the name", async (t) => {
   const { page, datasets } = await openPickerPage(t, await startDemo(t));
   await datasets.getRow("tank").waitFor();
   for (const [text, expectedMatches] of [
@@ -29,13 +29,16 @@ test("typing finds datasets at any depth by any part of the name, with exact mat
   assert.equal(await datasets.selectedLabel.innerText(), "data");
 });
 
-test("the exact match precedes hundreds of other matches, and each match is on one page", async (t) => {
+test("an exact match precedes the names that sort before it", async (t) => {
+  const { datasets } = await openPickerPage(t, await startFacadeWithNas(t, []));
+  await datasets.getRow("tank").waitFor();
+  await datasets.search("Media");
+  assert.deepEqual((await getMatches(datasets)).slice(0, 3), ["tank/media", "fast/media-cache", "tank/media/films"]);
+});
+
+test("the pages of a search have each match once", async (t) => {
   const { datasets } = await openPickerPage(t, await startFacadeWithNas(t, ["-datasets=3001", "-fanout=3000"]));
   await datasets.getRow("Show 100 more").waitFor();
-  const [exactName] = (await datasets.getLabels()).filter((label) => /^apps1\d?$/.test(label));
-  await datasets.search(exactName);
-  assert.equal((await getMatches(datasets))[0], `tank/${exactName}`);
-
   await datasets.search("TANK");
   await datasets.clickRows("Show 100 more");
   await datasets.element.getByText("200 of 3,001").waitFor();

@@ -55,6 +55,7 @@ func newEdgeCaseFixture() fakenas.Fixture {
 	fixture.Datasets = append(fixture.Datasets,
 		fakenas.Dataset{Name: "tank/media/music/inbox"}, // writable, below a read-only dataset
 		fakenas.Dataset{Name: "tank/media/films "},      // differs from its sibling by the trailing space
+		fakenas.Dataset{Name: "fast/media-cache"},       // sorts before tank/media
 		fakenas.Dataset{Name: "tank/relocated", Mountpoint: "/mnt/elsewhere"},
 	)
 	addFiles := func(pathFormat string, count int, file fakenas.File) {

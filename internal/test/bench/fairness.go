@@ -80,6 +80,7 @@ func (s fairnessScenario) measure(output *table) {
 	nas.runSetup(func() {
 		facade = startTarget(s.facade, nas, targetConfig{ttl: longTTL.ttl, grants: make([]policy.Grant, 2)})
 		facade.requireOK(datasetList)
+		facade.requireOK(newListing("/mnt/tank", "")) // opens the upstream connections for listings
 	})
 	httpClient.CloseIdleConnections()
 

@@ -2,6 +2,7 @@ package query
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -66,10 +67,15 @@ func (t term) folded() term {
 
 // parseDecimal returns decimal text as a number, and any other term unchanged.
 func (t term) parseDecimal() term {
-	if t.kind != jsonvalue.String || !decimal.MatchString(t.text) {
+	if t.kind != jsonvalue.String {
 		return t
 	}
-	return newTerm(newTextOperand(t.text).typed, false)
+	literal, isDecimal := toNumberLiteral(t.text)
+	if !isDecimal {
+		return t
+	}
+	number, _ := strconv.ParseFloat(literal, 64) // out of range is infinity
+	return term{kind: jsonvalue.Number, text: literal, number: number}
 }
 
 // compare orders numbers and strings among themselves, and anything else by its kind.
@@ -79,7 +85,7 @@ func compare(a, b term) int {
 		return cmp.Compare(a.kind, b.kind)
 	case a.kind == jsonvalue.String:
 		return strings.Compare(a.text, b.text)
-	case a.number != b.number || a.number == 0 || strings.ContainsAny(a.text, ".eE") || strings.ContainsAny(b.text, ".eE"):
+	case a.number != b.number || math.Abs(a.number) < 1<<53 || strings.ContainsAny(a.text, ".eE") || strings.ContainsAny(b.text, ".eE"):
 		return cmp.Compare(a.number, b.number)
 	}
 	// Integers above 2^53 can share a float, so their digits decide.

@@ -4,7 +4,6 @@ import (
 	"encoding/json/jsontext"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -20,15 +19,28 @@ type operand struct {
 
 func newTypedOperand(v *jsonvalue.Value) operand { return operand{v, v} }
 
-var decimal = regexp.MustCompile(`^(-?)0*([0-9]+(?:\.[0-9]+)?)$`)
+// toNumberLiteral returns decimal text, such as -007.5, as a JSON number. It runs for each row of a sort.
+func toNumberLiteral(text string) (literal string, isDecimal bool) {
+	unsigned := strings.TrimPrefix(text, "-")
+	whole, fraction, hasFraction := strings.Cut(unsigned, ".")
+	if !isDigits(whole) || hasFraction && !isDigits(fraction) {
+		return "", false
+	}
+	zeroCount := min(len(whole)-len(strings.TrimLeft(whole, "0")), len(whole)-1)
+	return text[:len(text)-len(unsigned)] + unsigned[zeroCount:], true
+}
+
+func isDigits(text string) bool {
+	return text != "" && !strings.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' })
+}
 
 func newTextOperand(text string) operand {
 	asText := jsonvalue.NewString("", text)
 	if lower := strings.ToLower(text); lower == "true" || lower == "false" || lower == "null" {
 		return operand{jsonvalue.FromJSON("", lower), asText}
 	}
-	if number := decimal.FindStringSubmatch(text); number != nil {
-		return operand{jsonvalue.FromJSON("", number[1]+number[2]), asText}
+	if literal, isDecimal := toNumberLiteral(text); isDecimal {
+		return operand{jsonvalue.FromJSON("", literal), asText}
 	}
 	return operand{asText, asText}
 }

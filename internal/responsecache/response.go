@@ -9,6 +9,8 @@ import (
 	"github.com/truenas-facade/truenas-facade/internal/listener"
 )
 
+const httpBufferBytes = 2 << 10
+
 var (
 	cacheControl       = []string{"private, no-cache"}
 	cacheStatusHit     = []string{"truenas-facade; hit"}
@@ -60,7 +62,10 @@ func (r *Response) Send(w http.ResponseWriter, vary []string) {
 	if e.encoding != identityEncoding {
 		header["Content-Encoding"] = e.encoding.header
 	}
-	if e.contentLength != nil {
+	// net/http adds the length of a body that fits its buffer. A ninth header would make the map grow,
+	// which is a fifth of a hit's allocations.
+	hasImplicitLength := e.encoding != identityEncoding && e.bodyBytes < httpBufferBytes && !r.request.isHead
+	if e.contentLength != nil && !hasImplicitLength {
 		header["Content-Length"] = e.contentLength
 	}
 	switch {

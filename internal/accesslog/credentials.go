@@ -24,7 +24,7 @@ var trueNASKeyPattern = regexp.MustCompile(`[0-9]-[A-Za-z0-9]{64,}`)
 // hexadecimal digest has no upper-case letter, and stays.
 func hideTrueNASKeys(text string) string {
 	for part := range strings.SplitSeq(text, "-") {
-		// This test spares almost every text the cost of the regular expression.
+		// Almost no text passes this test, so the costly regular expression rarely runs.
 		if len(part) >= 64 && len(part) < len(text) && !strings.ContainsAny(part[:64], "/ .=&?") {
 			return trueNASKeyPattern.ReplaceAllStringFunc(text, func(key string) string {
 				if key == strings.ToLower(key) {

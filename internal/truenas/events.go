@@ -57,7 +57,7 @@ func (c *Client) Subscribe(collection, role string, handler func(Event)) {
 }
 
 // SubscribeIfExists is Subscribe for a collection that only some releases have. TrueNAS refuses an
-// unknown collection as it does a missing role, so a refusal is not retried, and handler is not called.
+// unknown collection as it does a missing role, so a rejected subscription is not retried, and handler is not called.
 func (c *Client) SubscribeIfExists(collection, role string, handler func(Event)) {
 	c.events.add(&subscription{collection: collection, role: role, handler: handler, isOptional: true})
 }

@@ -63,7 +63,7 @@ func (c *Client) recordRoles(roles []string) {
 }
 
 // verifyKey logs in on a temporary connection, because TrueNAS keeps the sessions of a deleted key, and
-// fixes roles at login. It replaces the connections whose roles are outdated or unknown. Over REST, any
+// fixes roles at login. It replaces the connections whose roles are stale or unknown. Over REST, any
 // call verifies the key.
 func (c *Client) verifyKey() (isDone bool) {
 	primary, isJSONRPC := c.primary.currentTransport().(*socket)

@@ -80,7 +80,7 @@ func (c *Client) reportKeyFile(err error) {
 	}
 }
 
-// verifyCandidateKey uses a temporary transport, so that a refusal affects neither calls nor Health.
+// verifyCandidateKey uses a temporary transport, so that a rejected key affects neither calls nor Health.
 func (c *Client) verifyCandidateKey(key string) *Error {
 	temporary, err := c.dial(key, c.config.Timeout)
 	if err != nil {

@@ -151,7 +151,7 @@ func TestResolveNamesDatasetThatHoldsDirectory(t *testing.T) {
 }
 
 // TrueNAS sends no event for a lock, so the cached datasets are out of date.
-func TestResolveNeverReportsOutdatedLock(t *testing.T) {
+func TestResolveNeverReportsStaleLock(t *testing.T) {
 	forReleases(t, containmentReleases, func(t *testing.T, nas *fakenas.NAS, _ fakenas.Release) {
 		f := startFacade(t, nas, allowResolve, cacheAll)
 		f.get("pool/dataset").requireOK()

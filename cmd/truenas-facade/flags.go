@@ -49,7 +49,7 @@ func flags(s *app.Settings) []cli.Flag {
 		newStringFlag("cache.size", &s.CacheSize, "the caches' memory; the process takes up to four times this"),
 		newDurationFlag("cache.max-age", &s.MaxAge, "the TTL of a slow upstream response"),
 		newDurationFlag("cache.min-latency", &s.MinLatency, "an upstream response that takes this long is slow; a faster one has a TTL of ten times its load time, and at least a second"),
-		newDurationFlag("cache.idle-timeout", &s.IdleTimeout, "refresh slow pool and dataset responses until they have had no reader for this long; 0s means always"),
+		newDurationFlag("cache.idle-timeout", &s.IdleTimeout, "refresh a slow response other than a listing until it has had no reader for this long; 0s means always"),
 
 		newStringFlag("log.level", &s.LogLevel, "debug, info, warn or error"),
 		newStringFlag("log.access-format", &s.AccessFormat, "combined or json"),

@@ -131,7 +131,7 @@ func tokenCommand() *cli.Command {
 			widest, _ := resource.NewInstanceScope(policy.Grant{Routes: resource.ListRoutes(false), Paths: []string{"/"}, UserProperties: []string{"*"}})
 			token, lines, err := entry.Issue(widest)
 			if err == nil {
-				fmt.Fprintf(os.Stderr, "The token, which is stored nowhere:\n\n  %s\n\nIts entry, for the list under `clients:`\n", token)
+				fmt.Fprintf(os.Stderr, "The token, which is stored nowhere:\n\n  %s\n\nStandard output has its entry, for the list under `clients:`.\n", token)
 				_, err = fmt.Print(lines)
 			}
 			return err

@@ -115,6 +115,7 @@ func (index *clientIndex) evaluateJWT(ctx context.Context, text string) (*unveri
 	// Entries with one issuer URL have different keys if their discovery_url differs. Nil claims mean a rejection.
 	claimsByIssuer := map[issuerConfig]map[string]any{}
 	var results []entryResult
+	var unavailableErr error
 	for _, entry := range index.oidcEntries {
 		rule := entry.rule
 		if rule.issuer.url != normalizeIssuerURL(token.Issuer) || !token.Audience.Contains(rule.audience) || entry.isExpired() {
@@ -124,7 +125,7 @@ func (index *clientIndex) evaluateJWT(ctx context.Context, text string) (*unveri
 		if !isKnown {
 			claims, err = index.issuers[rule.issuer].verifyToken(ctx, token, rule.audience)
 			if errors.Is(err, ErrIssuerUnavailable) {
-				return nil, nil, err // the other entries alone would give an incomplete scope
+				unavailableErr = err
 			}
 			claimsByIssuer[rule.issuer], rejection = claims, cmp.Or(err, rejection)
 		}
@@ -132,6 +133,10 @@ func (index *clientIndex) evaluateJWT(ctx context.Context, text string) (*unveri
 			scopes, claimError := rule.matchClaims(claims)
 			results = append(results, entryResult{entry: entry, claims: claims, scopes: scopes, claimError: claimError})
 		}
+	}
+	// A token that other keys have verified, and that has a scope, was not signed by the unavailable issuer.
+	if unavailableErr != nil && !slices.ContainsFunc(results, func(r entryResult) bool { return len(r.scopes) > 0 }) {
+		return nil, nil, unavailableErr
 	}
 	if len(results) == 0 {
 		return nil, nil, rejection

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -112,19 +113,19 @@ func TestDeletedValueCanBeCollectedWhileOtherTimersRun(t *testing.T) {
 
 func TestLoadIsSharedAndOutlivesItsClient(t *testing.T) {
 	runWithCache(t, func(t *testing.T, c *Cache[int]) {
-		doneCount := 0
-		key, countDone := NewKey("a"), func() { doneCount++ }
+		var doneCount atomic.Int64
+		key, countDone := NewKey("a"), func() { doneCount.Add(1) }
 		first := c.StartLoad(key, loadSlowly(1), countDone)
 		require.Same(t, first, c.FindLoad(key))
 		require.Same(t, first, c.StartLoad(key, loadSlowly(2), countDone))
-		require.Equal(t, 1, doneCount, "the second load was not needed")
+		require.EqualValues(t, 1, doneCount.Load(), "the second load was not needed")
 
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
 		_, err := first.Wait(ctx)
 		require.ErrorIs(t, err, context.Canceled)
 		synctest.Sleep(time.Second)
-		require.Equal(t, []int{1, 2}, []int{lookupValue(c, "a"), doneCount})
+		require.Equal(t, []int{1, 2}, []int{lookupValue(c, "a"), int(doneCount.Load())})
 		require.Nil(t, c.FindLoad(key))
 	})
 }

@@ -159,10 +159,11 @@ func (f *feed) loadResult(ctx context.Context) (*service.Result, error) {
 	f.repeat = result.NewRepeater()
 	if !result.IsHit {
 		pause := loadSpacing * time.Since(result.Version.StartedAt())
-		if result.IsTooLarge() || !time.Now().Before(result.Version.ExpiresAt()) {
-			pause = max(pause, refreshDelay)
-		}
 		f.nextLoadAt = time.Now().Add(pause)
+		if result.IsTooLarge() || !time.Now().Before(result.Version.ExpiresAt()) {
+			// The result is not cached, so all feeds load at the same instants, and share each load.
+			f.nextLoadAt = f.nextLoadAt.Truncate(refreshDelay).Add(refreshDelay)
+		}
 	}
 	return result, nil
 }

@@ -103,7 +103,11 @@ func serveVersions(w http.ResponseWriter, _ *http.Request) {
 func (s *Server) serveUpgrade(w http.ResponseWriter, r *http.Request) {
 	// A credential that is not valid counts as none: a proxy may have set it, and the client can still log in.
 	_, token, _ := s.config.Authenticator.Identify(r)
-	initial, _ := s.authenticate(r.Context(), token)
+	initial, err := s.authenticate(r.Context(), token)
+	if err != nil { // it may be valid, so the anonymous scope would be a wrong result
+		middleware.WriteError(w, r, err)
+		return
+	}
 	if initial == nil {
 		initial = s.getAnonymousIdentity(r.Context())
 	}

@@ -39,9 +39,9 @@ type session struct {
 	mu               sync.Mutex
 	identity         *identity
 	releaseSocket    func()
-	subscriptions    map[string]string // the collection's name, by subscription ID
-	feeds            map[string]*feed  // by the collection's name
-	endedCollections map[string]bool   // for which notify_unsubscribed is pending
+	subscriptions    map[string]string    // the collection's name, by subscription ID
+	feeds            map[string]*feed     // by the collection's name
+	endedCollections map[string]*rpcError // the cause of each pending notify_unsubscribed
 }
 
 // call is a request in progress.
@@ -59,7 +59,7 @@ func newSession(server *Server, conn *websocket.Conn, from peer, initial *identi
 	s := &session{
 		server: server, conn: conn, peer: from, identity: initial, releaseSocket: releaseSocket,
 		options: newDefaultOptions(), events: newEventQueue(), identityChanged: make(chan struct{}, 1),
-		subscriptions: map[string]string{}, feeds: map[string]*feed{}, endedCollections: map[string]bool{},
+		subscriptions: map[string]string{}, feeds: map[string]*feed{}, endedCollections: map[string]*rpcError{},
 	}
 	s.ctx, s.cancel = context.WithCancelCause(server.ctx)
 	s.writeTimer = time.AfterFunc(writeTimeout, func() { _ = conn.CloseNow() })

@@ -21,6 +21,9 @@ const jobsCollection = "core.get_jobs"
 var errTooManySubscriptions = newCallError(http.StatusTooManyRequests, truenas.EBUSY,
 	fmt.Sprintf("too many subscriptions on this socket: limit=%d", maxSubscriptions))
 
+var errSubscriptionEnded = newCallError(http.StatusServiceUnavailable, truenas.EBUSY,
+	"the client's scope has changed; subscribe and query again")
+
 // subscribe returns once every later change will be sent.
 func (s *session) subscribe(c *call) (id string, _ error) {
 	if err := c.checkParamCount(1); err != nil {
@@ -34,7 +37,11 @@ func (s *session) subscribe(c *call) (id string, _ error) {
 	if joined == nil {
 		return id, err
 	}
-	if err := joined.waitForBaseline(s.ctx); err != nil {
+	err = joined.waitForBaseline(s.ctx)
+	if !s.hasSubscription(id) {
+		return "", errSubscriptionEnded
+	}
+	if err != nil {
 		s.removeSubscription(id)
 		return "", err
 	}
@@ -67,6 +74,12 @@ func (s *session) addSubscription(id, name string) (*feed, error) {
 	return s.feeds[name], nil
 }
 
+func (s *session) hasSubscription(id string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.subscriptions[id] != ""
+}
+
 // maySubscribe requires mu.
 func (s *session) maySubscribe(name string) bool {
 	return collections[name] != nil && s.identity.getScope(collections[name].descriptor.Route) != nil
@@ -88,20 +101,19 @@ func (s *session) leaveFeed(name string) {
 	delete(s.feeds, name)
 }
 
-// rescopeSubscriptions moves each subscription to the feed of the current scope, and ends it if its
-// route is now denied. It requires mu.
+// rescopeSubscriptions ends each subscription whose scope has changed. To continue it in another feed
+// would lose the changes between the two feeds' results. It requires mu.
 func (s *session) rescopeSubscriptions() {
 	for name, joined := range maps.Clone(s.feeds) {
 		if s.identity.hasScope(joined.collection.descriptor.Route, joined.scope) {
 			continue
 		}
 		s.leaveFeed(name)
-		if s.maySubscribe(name) {
-			s.feeds[name] = s.server.feeds.join(s, name)
-			continue
-		}
 		maps.DeleteFunc(s.subscriptions, func(_, subscribed string) bool { return subscribed == name })
-		s.endedCollections[name] = true
+		s.endedCollections[name] = errNotAuthorized
+		if s.maySubscribe(name) {
+			s.endedCollections[name] = errSubscriptionEnded
+		}
 		signal(s.events.hasBatches)
 	}
 }
@@ -154,11 +166,11 @@ func (s *session) sendEndNotifications() {
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
 	s.mu.Lock()
-	names := slices.Sorted(maps.Keys(s.endedCollections))
+	causes := maps.Clone(s.endedCollections)
 	clear(s.endedCollections)
 	s.mu.Unlock()
-	for _, name := range names {
-		params := encodeJSON(object{"collection": name, "error": errNotAuthorized.Data})
+	for _, name := range slices.Sorted(maps.Keys(causes)) {
+		params := encodeJSON(object{"collection": name, "error": causes[name].Data})
 		s.writeMessage(newNotification("notify_unsubscribed", params))
 	}
 }

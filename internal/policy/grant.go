@@ -38,12 +38,12 @@ func (s *Scope) Narrow(grant Grant) (*Scope, error) {
 	}
 	for _, name := range grant.Datasets {
 		if !s.containsDataset(name) && !s.containsDataset(strings.TrimSpace(name)) {
-			return nil, fmt.Errorf("dataset %q is outside --allow.datasets", name)
+			return nil, fmt.Errorf("dataset %q is outside --allow.datasets %q", name, s.datasets)
 		}
 	}
 	for _, root := range grant.Paths {
 		if !s.paths.contain(root) && !s.paths.contain(path.Clean(strings.TrimSpace(root))) {
-			return nil, fmt.Errorf("path %q is outside --allow.paths", root)
+			return nil, fmt.Errorf("path %q is outside --allow.paths %q", root, s.paths)
 		}
 	}
 	return s.Intersect(grant)
@@ -122,7 +122,11 @@ func (s *Scope) parseGrant(grant Grant) (Grant, error) {
 func parseItems(items []string, parse func(string) (string, error)) (parsed []string, err error) {
 	parsed = slices.Clone(items)
 	for i, item := range items {
-		if parsed[i], err = parse(item); err != nil {
+		parsed[i], err = parse(item)
+		if trimmed := strings.TrimSpace(item); err != nil && trimmed != item { // with its white space, it names nothing
+			parsed[i], err = parse(trimmed)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -54,3 +54,9 @@ func TestRoutesAndPropertiesAreTrimmed(t *testing.T) {
 	scope := newGrantInstance(t, Grant{Routes: []string{" /Pool/ "}, UserProperties: []string{" Comments \n"}})
 	require.Equal(t, `routes ["pool"], all datasets, paths ["/mnt"], user properties ["comments"]`, scope.Describe())
 }
+
+func TestItemThatIsValidOnlyWithoutItsWhiteSpaceStillOpens(t *testing.T) {
+	scope := narrow(t, newInstance(t, Grant{}), Grant{Datasets: []string{"tank/a// ", "tank/b\t "}, Paths: []string{"/mnt/tank/c\n "}})
+	datasets, paths := scope.DeclaredRoots()
+	require.Equal(t, []string{"tank/a", "tank/b", "/mnt/tank/c"}, append(datasets, paths...))
+}

@@ -83,7 +83,8 @@ func (v verification) Get(ctx context.Context, freshness mirror.Freshness) (_ *S
 		return nil, false, err
 	}
 	dataset, err := v.findDataset(ctx, prefixes, stats, freshness)
-	if err == nil && dataset == nil { // a lock or a mount sends no event
+	// A lock or a mount sends no event. Outside /mnt, no dataset is the usual case.
+	if err == nil && dataset == nil && strings.HasPrefix(v.directory, policy.ToDirectory("")) {
 		dataset, err = v.findDataset(ctx, prefixes, stats, mirror.Freshness{HasMaxAge: true})
 	}
 	if err != nil {

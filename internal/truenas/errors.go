@@ -125,7 +125,7 @@ func NewDecodeError(cause error) *Error {
 
 func newInvalidKeyError(cause string) *Error {
 	err := newError(KeyRefused, "TrueNAS refused the facade's key",
-		"%s; check --truenas.token, and that the key is not deleted, revoked or expired", cause)
+		"%s; check --truenas.token or its file, and that the key is not deleted, revoked or expired", cause)
 	err.isKeyInvalid = true
 	return err
 }

@@ -98,7 +98,7 @@ func TestJSONRPCChangesWithoutUpstreamEventArriveAtRefresh(t *testing.T) {
 	})
 }
 
-func TestJSONRPCSubscriptionsFollowTheScope(t *testing.T) {
+func TestJSONRPCSubscriptionsEndWhenTheScopeChanges(t *testing.T) {
 	t.Parallel()
 	nas := startNAS(t, "27", fakenas.Sample())
 	f, file := startJSONRPCFacade(t, nas)
@@ -109,7 +109,8 @@ func TestJSONRPCSubscriptionsFollowTheScope(t *testing.T) {
 	replaceClientsFile(t, file, "clients:\n"+formatClientEntry("media", "    datasets: [tank/media/music]\n"))
 	require.JSONEq(t, `{"jsonrpc":"2.0","method":"notify_unsubscribed","params":{"collection":"alert.list","error":
 		{"error":13,"errname":"EACCES","reason":"[EACCES] Not authorized","trace":null,"extra":null}}}`, s.readNotification().text)
-	s.subscribe("pool.dataset.query") // it returns when the new scope's feed has its baseline
+	require.Regexp(t, `notify_unsubscribed.*"pool.dataset.query".*scope has changed`, s.readNotification().text)
+	s.subscribe("pool.dataset.query")
 	nas.RaiseAlert(fakenas.Alert{ID: "new", Class: "ScrubPaused", Level: "WARNING"})
 	nas.CreateDataset(fakenas.Dataset{Name: "tank/media/outside"})
 	nas.CreateDataset(fakenas.Dataset{Name: "tank/media/music/inside"})

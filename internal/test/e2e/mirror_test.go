@@ -31,11 +31,14 @@ func TestDatasetEventsPatchMirrorWithoutLoad(t *testing.T) {
 
 		nas.UpdateDataset("tank/new", func(d *fakenas.Dataset) { d.ReadOnly = true })
 		f.get(byID).requireJSON(`[{"name":"tank/new","readonly":{"parsed":true}}]`)
-		nas.DestroyDataset("tank/new")
 		nas.DestroyDataset("tank/media")
-		f.get(byID).requireJSON(`[]`)
-		f.get("pool/dataset?count=true").requireJSON("17")
+		f.get("pool/dataset?count=true").requireJSON("18")
 		require.Equal(t, 1, countDatasetCalls(nas))
+
+		nas.DestroyDataset("tank/new") // so soon after its creation, this also causes a reload in the background
+		destroyed := f.get(byID)
+		destroyed.requireJSON(`[]`)
+		require.Equal(t, cacheHit, destroyed.header.Get("Cache-Status"))
 	})
 }
 

@@ -21,7 +21,7 @@ require (
 	github.com/prometheus/client_model v0.6.3
 	github.com/prometheus/common v0.75.0
 	github.com/stretchr/testify v1.12.1
-	github.com/swaggest/swgui v1.8.5
+	github.com/swaggest/swgui v1.8.9
 	github.com/urfave/cli/v3 v3.17.1
 	go.uber.org/goleak v1.3.0
 	go.uber.org/zap v1.28.0
